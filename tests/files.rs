@@ -211,3 +211,12 @@ fn thirty_two_runs_at_once_lose_no_edit_and_no_session() {
     assert_eq!(project.read("f"), "done\n".repeat(32));
     assert_eq!(project.zero(&["sessions", "list", "--json"]).json().as_array().unwrap().len(), 32);
 }
+
+#[test]
+fn grep_finds_accented_text_in_legacy_encodings() {
+    let project = Project::new();
+    project.write("latin", b"x\nLe caf\xe9 est d\xe9j\xe0 pr\xeat.\n");
+    project.write("utf8", "Le café est froid.\n");
+    let run = project.run([call("grep", json!({"pattern": "café"}))], &[]).ok();
+    assert_eq!(run.results(), ["latin:2:Le café est déjà prêt.\nutf8:1:Le café est froid."]);
+}

@@ -7,7 +7,7 @@ use std::{
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Encoding, Searcher, SearcherBuilder, sinks};
 use serde::Deserialize;
 
 use super::{
@@ -20,6 +20,7 @@ const LONGEST_SHOWN: usize = 300;
 /// A file with a longer line is searched in pieces.
 const LONGEST_BUFFERED: usize = 4 << 20;
 const PIECE_OVERLAP: usize = 4096;
+const ENCODING_SAMPLE: u64 = 256 * 1024;
 
 #[derive(Deserialize)]
 pub struct Arguments {
@@ -40,10 +41,10 @@ pub fn run(Arguments { pattern, path, glob }: Arguments, scope: &Scope) -> ToolO
         |glob: &str| search::matcher(&format!("**/{}", glob.trim_start_matches('!').trim_start_matches("./")));
     let filter = glob.as_deref().map(anywhere).transpose()?;
 
+    // ASCII is spelled alike in the legacy encodings, so most searches need not look at a file twice.
+    let needs_decoding = !pattern.is_ascii();
     let found = search::collect(scope, &start, None, || {
-        let mut builder = SearcherBuilder::new();
-        let mut searcher =
-            builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_BUFFERED)).build();
+        let mut plain = searcher(None);
         let (regex, filter) = (regex.clone(), &filter);
         move |entry: &ignore::DirEntry| {
             let is_wanted = || {
@@ -51,14 +52,25 @@ pub fn run(Arguments { pattern, path, glob }: Arguments, scope: &Scope) -> ToolO
                 filter.as_ref().is_none_or(|filter| filter.is_match(path) != excludes)
             };
             let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-            if is_file && is_wanted() {
-                search_file(&mut searcher, &regex, entry.path(), scope)
-            } else {
-                Hits::default()
+            if !is_file || !is_wanted() {
+                return Hits::default();
             }
+            let mut decoding = needs_decoding.then(|| legacy_searcher(entry.path())).flatten();
+            search_file(decoding.as_mut().unwrap_or(&mut plain), &regex, entry.path(), scope)
         }
     });
     Ok(Done { touched: vec![(start, None)], ..Done::text(found.unwrap_or_else(|| say!(no_matches))) })
+}
+
+fn searcher(encoding: Option<Encoding>) -> Searcher {
+    let mut builder = SearcherBuilder::new();
+    builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_BUFFERED)).encoding(encoding).build()
+}
+
+fn legacy_searcher(path: &Path) -> Option<Searcher> {
+    let (start, size) = text::read_bounded(path, ENCODING_SAMPLE).ok()?;
+    let charset = Charset::detect(&start, size <= ENCODING_SAMPLE).filter(Charset::is_legacy)?;
+    Some(searcher(Encoding::new(charset.encoding.name()).ok()))
 }
 
 fn search_file(searcher: &mut Searcher, regex: &RegexMatcher, path: &Path, scope: &Scope) -> Hits {
