@@ -87,7 +87,7 @@ impl App {
             Servers::start(settings, &self.launcher, frontend).await
         };
         let tools = agent::tools_on_offer(&state, &servers);
-        state.tools = tools.iter().map(|tool| tool.name.clone()).collect();
+        state.offer(&tools);
         Ok(Furnished { state, tools, servers, rules })
     }
 

@@ -136,6 +136,10 @@ impl Message {
         matches!(self, Self::User(user) if user.kind == kind)
     }
 
+    pub fn is_reply(&self) -> bool {
+        matches!(self, Self::Assistant(_))
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         let reply = if let Self::Assistant(reply) = self { Some(reply) } else { None };
         reply.into_iter().flat_map(AssistantMessage::calls)

@@ -45,6 +45,16 @@ fn deeper_instructions_arrive_once_and_again_when_they_change() {
 }
 
 #[test]
+fn in_a_small_window_an_update_points_back_at_the_task() {
+    let project = Project::new();
+    for (window, points_back) in [("8192", true), ("32000", false)] {
+        let run = project.run([write(".memory/MEMORY.md", window)], &["--context-window", window]).ok();
+        assert_has!(run.last().last(), "<context_update>");
+        assert_eq!(run.last().last().contains("my task"), points_back);
+    }
+}
+
+#[test]
 fn skills_are_listed_within_budget_and_loaded_on_demand() {
     let project = Project::new();
     project.write(
@@ -91,6 +101,30 @@ fn a_specialist_has_its_own_history_tools_and_model_but_the_same_limits() {
     assert_eq!((&run.end()["turns"], &run.end()["usage"]["output"]), (&json!(4), &json!(4 * OUTPUT)));
     assert_lacks!(Value::from(run.events("text")), "REP");
     assert_eq!(project.run_with(script(), &["--max-turns", "2"]).exits(4).requests.len(), 2);
+}
+
+#[test]
+fn a_specialist_is_held_to_the_commands_that_its_file_names() {
+    let project = Project::new();
+    let run_with = |header: &str, commands: [&str; 3]| {
+        project.write(".claude/agents/scout.md", format!("---\ndescription: Finds\n{header}\n---\n"));
+        let calls = commands.map(bash).into_iter().reduce(Reply::and).unwrap();
+        project.run_with(in_turn([delegate("go"), calls, text("REPORT")]), &[]).ok()
+    };
+    let refused = |run: &Run| run.requests[2].results().iter().map(|r| r.starts_with("Refused")).collect::<Vec<_>>();
+
+    let header = "tools: Read, Bash(git status:*), Bash(echo *), Edit(docs/**), WebFetch";
+    let run = run_with(header, ["git status -s && echo x", "git status; touch a", "echo $(touch a)"]);
+    assert_eq!((refused(&run), run.requests[1].tools()), (vec![false, true, true], vec!["read_file", "bash"]));
+    assert_has!(run.requests[1].system(), "start with `git status`, `echo`");
+    assert_has!(run.stderr, "scout.md: `Edit(docs/**)` cannot be enforced", "`WebFetch` is no tool");
+
+    let run = run_with("disallowedTools:\n  - Bash(touch:*)\n  - Write(*.env)", ["ls", "env touch a", "$X a"]);
+    assert_eq!(refused(&run), [false, true, true]);
+    assert!(!run.requests[1].tools().contains(&"write_file") && !project.has("a"));
+
+    let run = run_with("tools:\n  write: false\n  edit: false", ["true"; 3]);
+    assert_eq!(run.requests[1].tools(), ["read_file", "bash", "grep", "glob", "todo_write", "compact"]);
 }
 
 #[test]

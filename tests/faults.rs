@@ -20,6 +20,14 @@ fn a_half_received_reply_is_discarded_and_its_calls_never_run() {
 }
 
 #[test]
+fn a_character_that_is_split_between_deltas_is_joined() {
+    let delta = |text| format!(r#"data: {{"choices":[{{"delta":{{"content":"{text}"}}}}]}}"#) + "\n\n";
+    let pieces = [r"a\ud83c", r"\udf89 \ud83c\udf89 \\ud83c \ud83c", r"\udf89 \udf89 \ud83c界"];
+    let stream = pieces.map(delta).concat() + "data: [DONE]\n\n";
+    assert_eq!(Project::new().run([raw(200, "", stream)], &[]).ok().stdout, "a🎉 🎉 \\ud83c 🎉 \u{fffd} \u{fffd}界\n");
+}
+
+#[test]
 fn transient_faults_are_retried_and_each_wait_is_announced() {
     let script = [
         raw(429, "retry-after-ms: 20\r\nretry-after: 9999\r\n", "{}"),

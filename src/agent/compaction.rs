@@ -1,6 +1,6 @@
 //! When to compact, and asking the model for its summary.
 
-use super::{Agent, Quiet, shorten};
+use super::{Agent, Quiet, shorten, survivors::Survivors};
 use crate::{
     event::Event,
     failure::{Failure, Result},
@@ -15,7 +15,7 @@ const LONGEST_SUMMARY: u64 = 16 * 1024;
 
 impl Agent {
     pub fn has_history(&self) -> bool {
-        self.session.conversation.messages.iter().any(|message| matches!(message, Message::Assistant(_)))
+        self.session.conversation.messages.iter().any(Message::is_reply)
     }
 
     pub(super) fn no_room(&self, cause: &str) -> Failure {
@@ -66,46 +66,65 @@ impl Agent {
         let window = (self.window as f64 * (estimated as f64 / tokens_before.max(1) as f64).clamp(0.3, 1.0)) as u64;
         let room = window.saturating_sub(prefix).min(if squeeze > 1 { estimated - prefix } else { u64::MAX }) / squeeze;
 
-        let notes = self
-            .summarise((window / 10 * 9).saturating_sub(prefix), (room / 2).clamp(512, LONGEST_SUMMARY) as usize)
-            .await?;
-        let messages = shorten::compacted(&self.session.conversation, &notes, room);
-        self.record(Record::Compaction { messages });
+        // A weak model may repeat itself up to this limit, and on a CPU that takes minutes.
+        let bytes = (room / if conversation.prefix.small_window { 4 } else { 2 }).clamp(512, LONGEST_SUMMARY) as usize;
+        let notes = self.ask_for_notes((window / 10 * 9).saturating_sub(prefix), bytes).await?;
+        let survivors = Survivors::choose(&self.session.conversation, room);
+        let notes =
+            notes.unwrap_or_else(|| self.bench.launcher.secrets().clean(&shorten::digest(&survivors.old, bytes)));
+
         self.state.redraw_map();
-        self.install_prefix();
+        self.state.offer(&self.tools);
+        self.state.refresh(self.bench.approved());
+        self.state.keep_deeper_within(survivors.room_for_rules(&notes));
+        let prompt = self.assemble();
+        let (deeper, told) = prompt.update_from(&prompt.told()).map(|update| (update.text, update.told)).unzip();
+        let messages = survivors.join(&notes, deeper);
+        self.record(Record::Compaction { messages });
+        self.start_prefix(&prompt, told.unwrap_or_default());
         self.compacted_to = self.session.conversation.tokens();
         self.bench.frontend.show(Event::Compaction { tokens_before, tokens_after: self.compacted_to });
         Ok(())
     }
 
-    /// Notes of at most `bytes`, from a request whose messages fit `room`.
-    async fn summarise(&self, mut room: u64, bytes: usize) -> Result<String> {
+    /// Notes of at most `bytes`, from a request whose messages fit `room`. `None` if the model writes none.
+    async fn ask_for_notes(&self, mut room: u64, bytes: usize) -> Result<Option<String>> {
         let all = &self.session.conversation.messages;
+        // A weak model echoes the full request or goes on working, but answers a plain one with a count.
+        let mut asks_plainly = self.session.conversation.prefix.small_window;
         let mut drop_reasoning = false;
         for _ in 0..SUMMARY_ATTEMPTS {
             let mut messages = shorten::within(all, room);
             if drop_reasoning {
                 messages.iter_mut().for_each(Message::drop_reasoning);
             }
-            messages.push(Message::user(UserKind::Note, say!(compaction_request, words = bytes / 12)));
+            let ask = if asks_plainly {
+                say!(compaction_request_plain, sentences = (bytes / 600).max(3))
+            } else {
+                say!(compaction_request, words = bytes / 12)
+            };
+            messages.push(Message::user(UserKind::Note, ask));
             self.bench.purse.check()?;
             self.bench.frontend.show(Event::Activity("compacting the conversation"));
-            let request = Request { messages: &messages, answer_schema: None, ..self.request() };
+            let request =
+                Request { messages: &messages, answer_schema: None, enough_text: Some(bytes), ..self.request() };
             match self.complete(request, &Quiet(&*self.bench.frontend)).await {
                 // Text beside a call is the model going on with its work, not its notes.
-                Ok(reply) if reply.message.is_empty() || reply.message.calls().next().is_some() => break,
+                Ok(reply) if reply.message.is_empty() || reply.message.calls().next().is_some() => {
+                    if std::mem::replace(&mut asks_plainly, true) {
+                        break;
+                    }
+                }
                 Ok(reply) => {
-                    return Ok(text::head_at_line_end(
-                        &self.bench.launcher.secrets().clean(reply.message.text().trim()),
-                        bytes,
-                    )
-                    .into());
+                    let notes = self.bench.launcher.secrets().clean(reply.message.text().trim());
+                    return Ok(Some(text::head_at_line_end(&notes, bytes).into()));
                 }
                 Err(fault) if fault.kind == FaultKind::Overflow => room = shorten::size(&messages) / 2,
                 Err(fault) if fault.kind == FaultKind::Signature && !drop_reasoning => drop_reasoning = true,
                 Err(fault) => return Err(Failure::Provider(fault.message)),
             }
         }
-        Ok(shorten::list_of_calls(all, bytes))
+        self.bench.frontend.warn("the model wrote no notes for the compaction, so a list of its steps stands in");
+        Ok(None)
     }
 }

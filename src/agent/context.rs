@@ -10,20 +10,23 @@ use crate::{
 };
 
 impl Agent {
+    /// On taking up a conversation: the deeper instructions that it was given are watched again.
+    pub(super) fn recall_deeper_folders(&mut self) {
+        let root = &self.bench.settings.workspace.root;
+        let folders = self.session.conversation.told.keys().filter_map(|section| prompt::deeper_folder(section));
+        folders.for_each(|folder| self.state.touch(&root.join(folder)));
+    }
+
     /// At the start of a run. A conversation keeps its prefix unless its model or mode has changed.
     pub(super) fn establish_context(&mut self) {
-        let root = self.bench.settings.workspace.root.clone();
         let (stored, told) = (&self.session.conversation.prefix, &self.session.conversation.told);
-        told.keys()
-            .filter_map(|section| prompt::deeper_folder(section))
-            .for_each(|folder| self.state.touch(&root.join(folder)));
         let wanted = self.bare_prefix();
         let holds = (&stored.provider, &stored.model, stored.mode, stored.small_window)
             == (&wanted.provider, &wanted.model, wanted.mode, wanted.small_window);
         if !holds {
             return self.install_prefix();
         }
-        self.state.tools = stored.tools.iter().map(|tool| tool.name.clone()).collect();
+        self.state.offer(&stored.tools);
         let wanted = Prefix { system: stored.system.clone(), tools: stored.tools.clone(), ..wanted };
         if wanted != *stored {
             // Only the address or the window differs, and a later resume must know of it.
@@ -37,13 +40,18 @@ impl Agent {
     }
 
     /// Starts a new prefix from the state as it is now.
-    pub(super) fn install_prefix(&mut self) {
-        self.state.tools = self.tools.iter().map(|tool| tool.name.clone()).collect();
+    fn install_prefix(&mut self) {
+        self.state.offer(&self.tools);
         self.state.refresh(self.bench.approved());
         let prompt = self.assemble();
-        self.record_prefix(Prefix { tools: self.tools.clone(), ..self.bare_prefix() }, &prompt, Told::new());
-        self.show_prompt(PromptStatus::Assembled, &prompt.names());
+        self.start_prefix(&prompt, Told::new());
         self.append_update(&prompt);
+    }
+
+    /// `told` is what the conversation holds beyond the system prompt.
+    pub(super) fn start_prefix(&mut self, prompt: &Prompt, told: Told) {
+        self.record_prefix(Prefix { tools: self.tools.clone(), ..self.bare_prefix() }, prompt, told);
+        self.show_prompt(PromptStatus::Assembled, &prompt.names());
     }
 
     /// After each round of calls.
@@ -69,8 +77,14 @@ impl Agent {
     }
 
     fn append_update(&mut self, prompt: &Prompt) {
-        if let Some(update) = prompt.update_from(&self.session.conversation.told) {
-            let message = Message::user(UserKind::Update, update.text);
+        let conversation = &self.session.conversation;
+        if let Some(update) = prompt.update_from(&conversation.told) {
+            // A weak model takes an update for a new request, unless it is pointed back at its task.
+            let needs_pointer = conversation.prefix.small_window
+                && self.answer_schema.is_none()
+                && matches!(conversation.messages.last(), Some(Message::Tool(_)));
+            let text = if needs_pointer { say!(update_amid_work, update = update.text) } else { update.text };
+            let message = Message::user(UserKind::Update, text);
             self.record(Record::Message { message, told: Some(update.told), tokens: None });
         }
     }

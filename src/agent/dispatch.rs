@@ -1,6 +1,6 @@
 //! The one path of every call: parse, hook, permission, checkpoint, run, bound, hook.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -12,18 +12,22 @@ use crate::{
     event::Event,
     hooks::Point,
     message::{Todo, TodoStatus, ToolCall, ToolResult, ToolSpec},
-    permission::Concern,
+    permission::{CommandLimits, Concern},
     prompt::{Listing, State},
     provider::Provider,
     session::{Record, Seen},
     tools::{self, Action, Done, Scope, ToolOutcome, Write, catalog},
 };
 
+/// A search stops itself sooner. This is for a read that blocks, as on a dead network mount.
+const READ_PATIENCE: Duration = Duration::from_secs(90);
+
 pub struct Dispatcher<'a> {
     pub bench: &'a Rc<Workbench>,
     pub provider: &'a Provider,
     pub state: &'a State,
     pub scope: &'a Scope,
+    pub command_limits: &'a CommandLimits,
     pub offered: &'a [ToolSpec],
     pub seen: &'a Seen,
     pub parent: Option<&'a str>,
@@ -90,10 +94,18 @@ impl Dispatcher<'_> {
         }
         let mut done = match action {
             Action::Read(job) => {
-                tokio::task::spawn_blocking(job).await.map_err(|error| say!(external_failed, error))??
+                let finished = tokio::time::timeout(READ_PATIENCE, tokio::task::spawn_blocking(job)).await;
+                let finished = finished.map_err(|_| say!(read_hung, seconds = READ_PATIENCE.as_secs()))?;
+                let done = finished.map_err(|error| say!(external_failed, error))??;
+                effects.records.extend(self.skill_read_in(&done));
+                done
             }
             Action::Write(write) => self.write(write, arguments, asker).await?,
-            Action::Execute(command) => bench.execute(&command, asker, self.scope).await?,
+            Action::Execute(command) => {
+                let verdict = self.command_limits.judge(&command.command);
+                bench.permit(verdict, asker, || (command.command.clone(), false)).await?;
+                bench.execute(&command, asker, self.scope).await?
+            }
             Action::External => {
                 let verdict = bench.rules.borrow().judge_external(name);
                 bench.permit(verdict, asker, || (format!("{arguments:#}"), false)).await?;
@@ -155,14 +167,29 @@ impl Dispatcher<'_> {
     }
 
     fn load_skill(&self, name: String, effects: &mut Effects) -> ToolOutcome<Done> {
-        let (skills, workspace) = (self.state.skills(), &self.scope.workspace);
+        let skills = self.state.skills();
         let unknown = || say!(skill_unknown, name = &name, names = names_of(skills));
         let skill = named(skills, &name).ok_or_else(unknown)?;
-        let body = skill.body(workspace, self.scope.room()).ok_or_else(unknown)?;
-        let folder = workspace.display(skill.path.parent().unwrap_or(&skill.path));
-        let text = self.bench.launcher.secrets().clean(&say!(skill_loaded, name = &skill.name, folder, body));
+        let text = self.text_of(skill).ok_or_else(unknown)?;
         effects.records.push(Record::Skill { name: skill.name.clone(), text: text.clone() });
         Ok(Done::text(text))
+    }
+
+    /// Reading a skill's file loads it too; in a small window there is no other way.
+    fn skill_read_in(&self, done: &Done) -> Option<Record> {
+        let (path, _) = done.touched.first().filter(|(_, version)| version.is_some())?;
+        let is_it = |skill: &&Listing| {
+            skill.path.file_name() == path.file_name() && skill.path.canonicalize().is_ok_and(|real| real == *path)
+        };
+        let skill = self.state.skills().iter().find(is_it)?;
+        Some(Record::Skill { name: skill.name.clone(), text: self.text_of(skill)? })
+    }
+
+    fn text_of(&self, skill: &Listing) -> Option<String> {
+        let workspace = &self.scope.workspace;
+        let body = skill.body(workspace, self.scope.room())?;
+        let folder = workspace.display(skill.path.parent().unwrap_or(&skill.path));
+        Some(self.bench.launcher.secrets().clean(&say!(skill_loaded, name = &skill.name, folder, body)))
     }
 }
 

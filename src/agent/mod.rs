@@ -7,6 +7,8 @@ mod dispatch;
 mod limits;
 mod shorten;
 mod subagent;
+mod survivors;
+mod toolset;
 mod turn;
 mod workbench;
 
@@ -20,6 +22,7 @@ use crate::{
     hooks::{Point, Response},
     mcp::Servers,
     message::{Image, Message, ToolSpec, UserKind, UserMessage},
+    permission::CommandLimits,
     prompt::{Reader, State, is_small},
     provider::{Endpoint, FaultKind, Provider},
     session::{Record, Session},
@@ -48,6 +51,7 @@ pub struct Agent {
     compacted_to: u64,
     /// In a subagent, the id of its `task` call.
     parent: Option<String>,
+    command_limits: CommandLimits,
     /// What there is of an answer that was cut short.
     partial_answer: String,
     has_started: bool,
@@ -84,8 +88,8 @@ impl Agent {
         session: Session,
     ) -> Self {
         let (workspace, window) = (&bench.settings.workspace, provider.endpoint.window());
-        state.tools = tools.iter().map(|tool| tool.name.clone()).collect();
-        Self {
+        state.offer(&tools);
+        let mut agent = Self {
             scope: Scope::new(workspace.clone(), window),
             cache_key: text::short_digest(workspace.root.as_os_str().as_encoded_bytes()),
             tools: tools.into(),
@@ -93,6 +97,7 @@ impl Agent {
             last_fault: Cell::new(None),
             compacted_to: 0,
             parent: None,
+            command_limits: CommandLimits::default(),
             partial_answer: String::new(),
             has_started: false,
             began: Instant::now(),
@@ -101,7 +106,9 @@ impl Agent {
             state,
             bench,
             window,
-        }
+        };
+        agent.recall_deeper_folders();
+        agent
     }
 
     /// Works on one task, and returns the answer. It may be dropped at any point; call `conclude` either way.
@@ -178,11 +185,13 @@ impl Agent {
     pub fn switch_to(&mut self, session: Session) {
         (self.session, self.compacted_to, self.has_started) = (session, 0, false);
         self.state.start_over();
+        self.recall_deeper_folders();
     }
 
     /// Goes on with the conversation of an agent that had other settings.
     pub fn take_over_from(&mut self, earlier: &mut Self) {
         (self.session, self.has_started) = (std::mem::take(&mut earlier.session), earlier.has_started);
+        self.recall_deeper_folders();
     }
 
     /// Otherwise the model would go on believing in its edits.

@@ -1,17 +1,12 @@
-//! What a compaction keeps, as pure functions of the conversation. Sizes are estimated tokens.
+//! Making messages fit, as pure functions. Sizes are estimated tokens.
 
 use crate::{
-    message::{Message, TodoStatus, UserKind},
-    session::Conversation,
-    text::{self, estimate_tokens},
+    message::{Message, UserKind},
+    text, tools,
 };
 
 pub fn size(messages: &[Message]) -> u64 {
     messages.iter().map(Message::estimated_tokens).sum()
-}
-
-fn is_reply(message: &Message) -> bool {
-    matches!(message, Message::Assistant(_))
 }
 
 /// `messages` within `room`, as far as dropping old tool output, and then old turns, gets them.
@@ -31,83 +26,53 @@ pub fn within(messages: &[Message], room: u64) -> Vec<Message> {
     let mut dropping = false;
     messages.retain(|message| {
         // A reply and its results go together.
-        dropping = if is_reply(message) { total > room } else { dropping && matches!(message, Message::Tool(_)) };
+        dropping = if message.is_reply() { total > room } else { dropping && matches!(message, Message::Tool(_)) };
         total -= if dropping { message.estimated_tokens() } else { 0 };
         !dropping
     });
     messages
 }
 
-/// Where the turns that stay word for word begin: the last reply, and those before it that fit.
-fn recent_start(messages: &[Message], room: u64) -> usize {
-    let (mut start, mut total) = (messages.len(), 0);
-    for (at, message) in messages.iter().enumerate().rev() {
-        total += message.estimated_tokens();
-        if total > room && start < messages.len() {
-            break;
-        }
-        if is_reply(message) {
-            start = at;
+/// Stands in for notes that the model would not write: the last notes, then a line for each step since.
+pub fn digest(messages: &[Message], bytes: usize) -> String {
+    let (mut earlier, mut steps) = ("", Vec::new());
+    for (at, message) in messages.iter().enumerate() {
+        match message {
+            Message::User(user) if user.kind == UserKind::Summary => {
+                earlier = notes_in(&user.text);
+                steps.clear();
+            }
+            Message::Assistant(reply) if !reply.text().trim().is_empty() => {
+                steps.push(say!(step_said, text = text::one_line(&reply.text(), 200)));
+            }
+            Message::Tool(result) => {
+                let call = messages[..at].iter().rev().flat_map(Message::calls).find(|call| call.id == result.call_id);
+                let subject = call.map(|call| tools::subject(&call.name, &call.arguments_object())).unwrap_or_default();
+                let call = text::one_line(&format!("{} {subject}", result.name), 120);
+                // A failed command's cause is at its end.
+                let mut lines = result.output.lines().filter(|line| !line.trim().is_empty());
+                let line = if !result.ok && result.name == "bash" { lines.next_back() } else { lines.next() };
+                let line = text::one_line(line.unwrap_or_default(), 80);
+                steps.push(if result.ok { say!(step_done, call, line) } else { say!(step_failed, call, line) });
+            }
+            _ => {}
         }
     }
-    start
+    let steps = steps.join("\n");
+    let earlier = text::head_at_line_end(earlier, (bytes / 2).max(bytes.saturating_sub(steps.len())));
+    let steps = last_lines(&steps, bytes - earlier.len());
+    format!("{}\n{}", earlier.trim_end(), say!(summary_of_steps, steps)).trim_start().to_owned()
 }
 
-/// The tasks, a summary with the todo list and loaded skills, then the recent turns.
-/// Context updates go, because the system prompt is assembled anew. `room` is the window less the prefix.
-pub fn compacted(conversation: &Conversation, notes: &str, room: u64) -> Vec<Message> {
-    let messages: Vec<Message> = conversation.messages.iter().filter(|m| !m.is(UserKind::Update)).cloned().collect();
-    let (old, recent) = messages.split_at(recent_start(&messages, (room / 4).min(size(&messages) / 2)));
-
-    // The first task and the latest always stay; those between, the newest first, while they are small.
-    let tasks: Vec<&Message> = old.iter().filter(|message| message.is(UserKind::Task)).collect();
-    let mut spare = room / 8;
-    let mut stays = |(at, task): &(usize, &&Message)| {
-        *at == 0
-            || at + 1 == tasks.len()
-            || spare.checked_sub(task.estimated_tokens()).map(|left| spare = left).is_some()
-    };
-    let mut kept: Vec<Message> =
-        tasks.iter().enumerate().rev().filter(&mut stays).map(|(_, task)| (*task).clone()).collect();
-    kept.reverse();
-    // What hooks said before the first task holds for the whole session.
-    kept.splice(..0, old.iter().take_while(|message| message.is(UserKind::Note)).cloned());
-
-    let mut parts = vec![say!(summary, notes)];
-    let mut spare = room / 3;
-    for skill in conversation.skills.values() {
-        let is_recent =
-            recent.iter().any(|message| matches!(message, Message::Tool(result) if result.output.starts_with(skill)));
-        if let Some(left) = spare.checked_sub(estimate_tokens(skill)).filter(|_| !is_recent) {
-            spare = left;
-            parts.push(skill.clone());
-        }
-    }
-    if !conversation.todos.is_empty() {
-        let mark = |status| match status {
-            TodoStatus::Pending => "[ ]",
-            TodoStatus::InProgress => "[>]",
-            TodoStatus::Completed => "[x]",
-        };
-        let lines: Vec<_> =
-            conversation.todos.iter().map(|todo| format!("{} {}", mark(todo.status), todo.content)).collect();
-        parts.push(say!(summary_todos, todos = lines.join("\n")));
-    }
-    parts.push(say!(summary_go_on));
-    kept.push(Message::user(UserKind::Summary, parts.join("\n\n")));
-    kept.extend(within(recent, (room / 4 * 3).saturating_sub(size(&kept))));
-    kept
+/// What the frame of a summary holds.
+fn notes_in(summary: &str) -> &str {
+    let frame = say!(summary, notes = '\0');
+    let (opening, closing) = frame.split_once('\0').unwrap_or_default();
+    let inside = summary.strip_prefix(opening).unwrap_or(summary);
+    inside.split_once(closing).map_or(inside, |(notes, _)| notes)
 }
 
-/// Stands in for notes that the model would not write: the last notes, and the calls since.
-pub fn list_of_calls(messages: &[Message], bytes: usize) -> String {
-    let lines = messages.iter().flat_map(|message| {
-        let earlier = if let Message::User(user) = message { Some(user) } else { None };
-        let earlier =
-            earlier.filter(|user| user.kind == UserKind::Summary).map(|user| text::one_line(&user.text, bytes / 2));
-        earlier
-            .into_iter()
-            .chain(message.calls().map(|call| format!("{} {}", call.name, text::one_line(&call.arguments, 120))))
-    });
-    say!(summary_of_calls, calls = text::tail(&lines.collect::<Vec<_>>().join("\n"), bytes))
+fn last_lines(lines: &str, bytes: usize) -> &str {
+    let tail = text::tail(lines, bytes);
+    if tail.len() == lines.len() { tail } else { tail.split_once('\n').unwrap_or_default().1 }
 }

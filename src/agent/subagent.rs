@@ -6,10 +6,11 @@ use super::{
     Agent,
     dispatch::{Dispatcher, named, names_of},
     reader_of, tools_on_offer,
+    toolset::Toolset,
 };
 use crate::{
     message::{Message, UserKind},
-    prompt::{Listing, State},
+    prompt::State,
     session::Session,
     settings::Mode,
     tools::{Done, Task, ToolOutcome, catalog},
@@ -17,20 +18,12 @@ use crate::{
 
 const LARGEST_BRIEF: usize = 32 * 1024;
 
-fn may_use(specialist: Option<&Listing>, tool: &str) -> bool {
-    let names = |written: &[String]| written.iter().any(|name| catalog::is_named(tool, name));
-    specialist
-        .is_none_or(|specialist| specialist.tools.as_deref().is_none_or(names) && !names(&specialist.disallowed_tools))
-}
-
 pub fn is_read_only(state: &State, specialist: Option<&str>) -> bool {
-    let specialist = specialist.and_then(|name| named(state.specialists(), name));
+    let toolset = Toolset::of(specialist.and_then(|name| named(state.specialists(), name)));
     let cannot_change = |tool: &String| {
-        catalog::changes_nothing(tool)
-            || tool == "task"
-            || tool == "bash" && state.settings.permissions.mode == Mode::ReadOnly
+        catalog::changes_nothing(tool) || tool == "bash" && state.settings.permissions.mode == Mode::ReadOnly
     };
-    state.tools.iter().filter(|tool| may_use(specialist, tool)).all(cannot_change)
+    state.tools.iter().filter(|tool| toolset.has(tool)).all(cannot_change)
 }
 
 pub async fn run(task: Task, call_id: &str, parent: &Dispatcher<'_>) -> ToolOutcome<Done> {
@@ -51,14 +44,24 @@ pub async fn run(task: Task, call_id: &str, parent: &Dispatcher<'_>) -> ToolOutc
     bench.purse.require_price(&provider.endpoint).map_err(failed)?;
     let mut state =
         State::gather(bench.settings.clone(), reader_of(&provider.endpoint), bench.approved()).map_err(failed)?;
-    let brief = specialist.and_then(|specialist| specialist.body(&bench.settings.workspace, LARGEST_BRIEF));
-    state.brief = Some(format!("{}\n\n{}", say!(subagent), brief.unwrap_or_default()));
+    let (toolset, mut tools) = (Toolset::of(specialist), tools_on_offer(&state, &bench.servers));
+    tools.retain(|tool| toolset.has(&tool.name));
+    let command_limits = toolset.command_limits();
 
-    let mut tools = tools_on_offer(&state, &bench.servers);
-    tools.retain(|tool| tool.name != "task" && may_use(specialist, &tool.name));
+    let mut brief = vec![say!(subagent)];
+    if let Some(specialist) = specialist {
+        let workspace = &bench.settings.workspace;
+        for doubt in toolset.doubts(&parent.state.tools) {
+            bench.warn_once(&format!("{}: {doubt}", workspace.display(&specialist.path)));
+        }
+        brief.extend(specialist.body(workspace, LARGEST_BRIEF));
+    }
+    let only = command_limits.only.as_ref().filter(|_| toolset.has("bash"));
+    brief.extend(only.map(|only| say!(subagent_commands, prefixes = only.join("`, `"))));
+    state.brief = Some(brief.join("\n\n"));
 
     let mut agent = Agent::new(bench.clone(), provider, state, tools, Session::default());
-    agent.parent = Some(call_id.to_owned());
+    (agent.parent, agent.command_limits) = (Some(call_id.to_owned()), command_limits);
     agent.establish_context();
     agent.record(Message::user(UserKind::Task, task.prompt));
     agent.work().boxed_local().await.map(Done::text).map_err(failed)

@@ -166,6 +166,7 @@ impl Agent {
             cache_key: &self.cache_key,
             answer_schema: self.answer_schema.as_ref().map(|answer| &answer.schema),
             answer_is_due: false,
+            enough_text: None,
         }
     }
 
@@ -195,9 +196,17 @@ impl Agent {
     /// Returns whether one of the calls asked for a compaction.
     async fn run_calls(&mut self, calls: &[ToolCall]) -> bool {
         let (offered, seen) = (self.session.conversation.prefix.tools.clone(), self.session.conversation.seen.clone());
-        let Self { bench, provider, state, scope, parent, session, .. } = self;
-        let dispatcher =
-            Dispatcher { bench, provider, state, scope, offered: &offered, seen: &seen, parent: parent.as_deref() };
+        let Self { bench, provider, state, scope, parent, session, command_limits, .. } = self;
+        let dispatcher = Dispatcher {
+            bench,
+            provider,
+            state,
+            scope,
+            command_limits,
+            offered: &offered,
+            seen: &seen,
+            parent: parent.as_deref(),
+        };
         let (mut touched, mut wants_compaction) = (Vec::new(), false);
         for group in calls.chunk_by(|a, b| dispatcher.runs_together(a) && dispatcher.runs_together(b)) {
             let mut results =

@@ -1,6 +1,7 @@
 //! Whether an action runs, needs confirmation or is refused. The decisions do no I/O.
 
 mod approvals;
+mod commands;
 mod programs;
 mod script;
 
@@ -12,6 +13,7 @@ use crate::settings::{Mode, PermissionSettings};
 use script::{Script, Words, literal};
 
 pub use approvals::Approvals;
+pub use commands::CommandLimits;
 
 /// Where a command runs, from the narrowest to the widest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]

@@ -95,7 +95,8 @@ fn describe(file: &Loaded, default_name: &str, path: &Path, owner: Owner) -> Res
         path: path.to_owned(),
         owner,
         tools: header.list("tools"),
-        disallowed_tools: header.list("disallowedTools").unwrap_or_default(),
+        disallowed_tools: [header.list("disallowedTools").unwrap_or_default(), header.switched("tools", false)]
+            .concat(),
         model: header.text("model").filter(|model| !is_alias(model)),
     })
 }

@@ -32,15 +32,28 @@ impl<'a> FrontMatter<'a> {
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// A YAML list, or words with commas or spaces between.
+    /// The names that a map of switches, as in `{write: false}`, sets to `state`.
+    pub fn switched(&self, key: &str, state: bool) -> Vec<String> {
+        let switches = self.yaml[key].as_object().into_iter().flatten();
+        switches.filter(|(_, set)| **set == state).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// A YAML list, words with commas or spaces between, or the switches that are on if any is.
     pub fn list(&self, key: &str) -> Option<Vec<String>> {
-        if let Some(switches) = self.yaml[key].as_object() {
-            return Some(switches.iter().filter(|(_, on)| **on == true).map(|(name, _)| name.clone()).collect());
+        if self.yaml[key].is_object() {
+            let on = self.switched(key, true);
+            return (!on.is_empty() || self.switched(key, false).is_empty()).then_some(on);
         }
         let listed =
             self.yaml[key].as_array().map(|items| items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","));
         let text = listed.or_else(|| self.text(key))?;
-        let words = text.split([',', ' ', '[', ']', '"', '\'', '\n']).filter(|word| !matches!(*word, "" | "-"));
+        // What stands in brackets belongs to the word before it, as in `Bash(git diff:*)`.
+        let mut depth = 0_usize;
+        let separates = |c: char| {
+            depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+            depth == 0 && (c.is_whitespace() || matches!(c, ',' | '[' | ']' | '"' | '\''))
+        };
+        let words = text.split(separates).filter(|word| !matches!(*word, "" | "-"));
         Some(words.map(str::to_owned).collect())
     }
 

@@ -16,10 +16,12 @@ use super::{
     source::{Fitted, Loader, Owner},
     watch::Watched,
 };
-use crate::{failure::Result, host, settings::Settings};
+use crate::{failure::Result, host, message::ToolSpec, settings::Settings, text::estimate_tokens};
 
 /// The tags around the map count toward its budget.
 const REPO_MAP_FRAME: usize = 24;
+/// In tokens, the tags and the introduction of a deeper file.
+const DEEPER_FRAME: u64 = 48;
 
 /// Whom the prompt is for. `zero prompt` may know neither provider nor model.
 #[derive(Debug, Clone)]
@@ -34,6 +36,13 @@ pub struct Reader {
 pub struct Approved {
     pub plain: Vec<String>,
     pub with_network: Vec<String>,
+}
+
+/// A folder off the chain that a file tool has touched.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Deeper {
+    pub file: Watched<Option<Fitted>>,
+    last_touch: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -58,8 +67,8 @@ pub struct State {
     pub(super) memory: Watched<Option<Fitted>>,
     pub(super) skills: Watched<Vec<Listing>>,
     pub(super) specialists: Watched<Vec<Listing>>,
-    /// Folders off the chain that a file tool has touched.
-    pub(super) deeper: BTreeMap<PathBuf, Watched<Option<Fitted>>>,
+    pub(super) deeper: BTreeMap<PathBuf, Deeper>,
+    touches: u64,
     touched_anew: bool,
 }
 
@@ -88,6 +97,7 @@ impl State {
             skills: Watched::default(),
             specialists: Watched::default(),
             deeper: BTreeMap::new(),
+            touches: 0,
             touched_anew: false,
         };
         state.redraw_map();
@@ -129,7 +139,7 @@ impl State {
             instructions::plain(loader, &workspace.root.join(index), budgets.memory, "move detail into notes beside it")
         });
         // Folders without a file are checked when they are touched, so a turn's cost does not grow with them.
-        for (folder, file) in self.deeper.iter_mut().filter(|(_, file)| file.value.is_some()) {
+        for (folder, Deeper { file, .. }) in self.deeper.iter_mut().filter(|(_, deeper)| deeper.file.value.is_some()) {
             changed |=
                 file.refresh(|watch| instructions::deeper(workspace, &self.chain.value, folder, budgets.file, watch));
         }
@@ -142,15 +152,32 @@ impl State {
         if self.settings.prompt.no_project || workspace.objection(path).is_some() {
             return;
         }
+        self.touches += 1;
         let off_chain = path.ancestors().take_while(|folder| !workspace.cwd.starts_with(folder));
         for folder in off_chain.skip_while(|folder| !folder.is_dir()) {
-            let file = self.deeper.entry(folder.to_owned()).or_default();
+            let Deeper { file, last_touch } = self.deeper.entry(folder.to_owned()).or_default();
+            *last_touch = self.touches;
             let had_file = file.value.is_some();
             let load =
                 |watch: &mut _| instructions::deeper(workspace, &self.chain.value, folder, self.budgets.file, watch);
             self.touched_anew |=
                 file.refresh(load) && (had_file || file.value.is_some() || !file.warnings().is_empty());
         }
+    }
+
+    /// Forgets the deeper files that exceed `tokens`, the longest untouched first. The next touch brings one back.
+    pub fn keep_deeper_within(&mut self, mut tokens: u64) {
+        let mut all: Vec<_> = std::mem::take(&mut self.deeper).into_iter().collect();
+        all.sort_by_key(|(_, deeper)| std::cmp::Reverse(deeper.last_touch));
+        all.retain(|(_, deeper)| {
+            let size = deeper.file.value.as_ref().map_or(0, |file| estimate_tokens(&file.text) + DEEPER_FRAME);
+            tokens.checked_sub(size).map(|left| tokens = left).is_some()
+        });
+        self.deeper.extend(all);
+    }
+
+    pub fn offer(&mut self, tools: &[ToolSpec]) {
+        self.tools = tools.iter().map(|tool| tool.name.clone()).collect();
     }
 
     pub fn skills(&self) -> &[Listing] {
@@ -175,6 +202,11 @@ impl State {
             self.skills.warnings(),
             self.memory.warnings(),
         ];
-        sources.into_iter().chain(self.deeper.values().map(Watched::warnings)).flatten().cloned().collect()
+        sources
+            .into_iter()
+            .chain(self.deeper.values().map(|deeper| deeper.file.warnings()))
+            .flatten()
+            .cloned()
+            .collect()
     }
 }

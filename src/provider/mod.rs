@@ -46,6 +46,8 @@ pub struct Request<'a> {
     pub answer_schema: Option<&'a Value>,
     /// The work is done, and only the answer's form is being corrected.
     pub answer_is_due: bool,
+    /// In bytes. More would be thrown away, so the reply is cut short there.
+    pub enough_text: Option<usize>,
 }
 
 pub struct Reply {
@@ -120,10 +122,11 @@ impl Provider {
     ) -> Result<Attempt, Fault> {
         let (mut retries, mut wasted) = (0, Usage::default());
         loop {
-            let fault = match self.attempt(wire::build(&self.endpoint, request, token), frontend).await {
-                Ok(attempt) => return Ok(Attempt { wasted, ..attempt }),
-                Err(fault) => fault,
-            };
+            let fault =
+                match self.attempt(wire::build(&self.endpoint, request, token), request.enough_text, frontend).await {
+                    Ok(attempt) => return Ok(Attempt { wasted, ..attempt }),
+                    Err(fault) => fault,
+                };
             wasted += fault.usage;
             let allowed = match fault.kind {
                 // An address that has never answered is more likely wrong than down for a moment.

@@ -39,7 +39,12 @@ fn too_large() -> Fault {
 }
 
 impl Provider {
-    pub(super) async fn attempt(&self, outgoing: Outgoing, frontend: &dyn Frontend) -> Result<Attempt, Fault> {
+    pub(super) async fn attempt(
+        &self,
+        outgoing: Outgoing,
+        enough_text: Option<usize>,
+        frontend: &dyn Frontend,
+    ) -> Result<Attempt, Fault> {
         let Outgoing { path, headers, body } = outgoing;
         let mut request = self.client.post(self.endpoint.url(&path)).header("content-type", "application/json");
         for (name, value) in headers {
@@ -53,7 +58,7 @@ impl Provider {
             return Err(self.refusal(response).await);
         }
         let mut draft = Draft::new(self.endpoint.preset.wire);
-        let read = self.read_stream(response, &mut draft, frontend).await;
+        let read = self.read_stream(response, &mut draft, enough_text, frontend).await;
         // Ollama keeps what fits and says nothing, so a prompt that fills the window was cut.
         let was_cut = self.endpoint.preset.place == Place::Ollama && draft.usage.input + 8 >= self.endpoint.window();
         let read =
@@ -93,6 +98,7 @@ impl Provider {
         &self,
         mut response: Response,
         draft: &mut Draft,
+        enough_text: Option<usize>,
         frontend: &dyn Frontend,
     ) -> Result<Attempt, Fault> {
         let (mut parser, mut events) = (sse::Parser::default(), Vec::new());
@@ -113,6 +119,9 @@ impl Provider {
             plain_body.take_if(|body| !events.is_empty() || body.len() > LARGEST_REPLY);
             events.drain(..).try_for_each(|data| draft.read(&data))?;
             self.show_deltas(draft, &mut cleaners, frontend);
+            if let Some(bytes) = enough_text {
+                draft.cut_short_past(bytes);
+            }
             if received - checked > SIZE_CHECK_EVERY {
                 checked = received;
                 if received > LARGEST_STREAM || draft.size() > LARGEST_REPLY {

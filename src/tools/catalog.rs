@@ -42,6 +42,10 @@ pub fn offered(state: &State) -> Vec<ToolSpec> {
     names.iter().filter(applies).filter_map(|name| spec(name, is_short)).collect()
 }
 
+pub fn built_in<'a>() -> impl Iterator<Item = &'a str> {
+    TOOLS.files().filter_map(|file| file.path().file_stem()?.to_str())
+}
+
 /// A tool's file holds its description, then its properties in a JSON block; `?` marks an optional one.
 pub fn spec(name: &str, is_short: bool) -> Option<ToolSpec> {
     let file = embedded::markdown(&TOOLS, &if is_short { format!("short/{name}") } else { name.into() })?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{anthropic, chat, gemini, inline::InlineMarkup, responses};
+use super::{anthropic, chat, gemini, inline::InlineMarkup, responses, surrogates::Surrogates};
 use crate::{
     message::{Block, Content, Usage},
     provider::{
@@ -37,6 +37,7 @@ pub struct Draft {
     /// From the vendor's index of a block to its place in `blocks`.
     pub(super) places: BTreeMap<u64, usize>,
     pub(super) inline: InlineMarkup,
+    surrogates: Surrogates,
     pub(super) stop: Option<Stop>,
     pub usage: Usage,
     /// The end signal has come.
@@ -47,8 +48,8 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(wire: Wire) -> Self {
-        let (blocks, places, inline, usage, deltas) = Default::default();
-        Self { wire, blocks, places, inline, stop: None, usage, ended: false, deltas }
+        let (blocks, places, inline, surrogates, usage, deltas) = Default::default();
+        Self { wire, blocks, places, inline, surrogates, stop: None, usage, ended: false, deltas }
     }
 
     /// Reads the data of one event.
@@ -64,8 +65,11 @@ impl Draft {
             Ok(event) => self.read_event(&event),
             // Some servers leave out the blank line between events.
             Err(_) if data.contains('\n') => data.lines().try_for_each(|line| self.read(line)),
-            // Going on would leave a hole in the reply.
-            Err(_) if data.starts_with('{') => Err(Fault::new(FaultKind::Transient, "the stream held broken JSON")),
+            Err(_) if data.starts_with('{') => match serde_json::from_str(&self.surrogates.mend(data)) {
+                Ok(event) => self.read_event(&event),
+                // Going on would leave a hole in the reply.
+                Err(_) => Err(Fault::new(FaultKind::Transient, "the stream held broken JSON")),
+            },
             Err(_) => Ok(()),
         }
     }
@@ -85,6 +89,15 @@ impl Draft {
     /// Roughly the bytes held.
     pub fn size(&self) -> usize {
         serde_json::to_vec(&self.blocks).map_or(0, |json| json.len()) + self.inline.size()
+    }
+
+    /// Ends the reply if it has more text than `bytes`.
+    pub fn cut_short_past(&mut self, bytes: usize) {
+        let texts = self.blocks.iter().filter(|block| matches!(block.content, Content::Text { .. }));
+        if texts.map(|block| block.body().len()).sum::<usize>() > bytes {
+            self.stop.get_or_insert(Stop::CutShort);
+            self.ended = true;
+        }
     }
 
     /// Call at the end of the stream, and show the last deltas afterwards.

@@ -6,6 +6,7 @@ mod draft;
 mod gemini;
 mod inline;
 mod responses;
+mod surrogates;
 
 use std::borrow::Cow;
 
