@@ -13,7 +13,7 @@ use crate::{
     process::{Launcher, Output},
     settings::{Settings, SettingsFile},
     text,
-    tools::{catalog::ALIASES, patched_paths},
+    tools::{catalog::ALIASES, paths_in},
     workspace::Workspace,
 };
 
@@ -117,9 +117,7 @@ impl Hooks {
 
     /// A hook that was written for Claude Code expects one absolute `file_path`, so it runs for each file of a patch.
     fn per_file(&self, input: Value, by_own_name: bool) -> Vec<Value> {
-        let arguments = &input["tool_input"];
-        let paths =
-            arguments["patch"].as_str().map_or_else(|| arguments["path"].as_str().into_iter().collect(), patched_paths);
+        let paths = paths_in(&input["tool_input"]);
         let with_path = |path: &&str| {
             let mut input = input.clone();
             input["tool_input"]["file_path"] = self.workspace.absolute(path).to_string_lossy().into();

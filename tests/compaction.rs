@@ -83,7 +83,8 @@ fn a_model_that_answers_with_a_call_is_asked_again_plainly() {
 fn notes_that_never_end_are_cut_off() {
     let endless = raw(200, "", events(&[json!({"choices": [{"delta": {"content": "- the same again\n"}}]})]));
     let script = [read("a"), call("compact", json!({})), endless.delivered(Delivery::Endless)];
-    let run = Project::new().run_with(in_turn(script), &["--context-window", "32000"]).ok();
+    let run = Project::new().run_with(in_turn(script), &["--context-window", "32000", "--json"]).ok();
+    assert!(run.end()["usage"]["output"].as_u64() > Some(3000));
     assert!((500..1000).contains(&run.last().raw.matches("the same again").count()));
 }
 
@@ -109,14 +110,65 @@ fn rules_that_outgrow_the_window_give_way_and_can_come_back() {
         project.write(&format!("d{n}/a"), "x");
         read(&format!("d{n}/a"))
     });
-    project.write(".zero/skills/bulky/SKILL.md", format!("---\ndescription: x\n---\n{}", "A step.\n".repeat(2000)));
-    let script = [call("load_skill", json!({"name": "bulky"}))].into_iter().chain(visits).chain([read("d0/a")]);
+    for (name, steps) in [("bulky", 2200), ("other", 2000), ("slim", 1000)] {
+        let body = format!("{name}-BODY\n{}", "A step.\n".repeat(steps));
+        project.write(&format!(".zero/skills/{name}/SKILL.md"), format!("---\ndescription: x\n---\n{body}"));
+    }
+    let script = ["bulky", "other", "slim"]
+        .map(|name| call("load_skill", json!({"name": name})))
+        .into_iter()
+        .chain(visits)
+        .chain([read("d0/a")]);
     let run = project.run_with(with_notes(script), &["--context-window", "24000"]).ok();
     let working: Vec<&Request> = run.requests.iter().filter(|request| !asks_for_notes(request)).collect();
     let [.., before, last] = working[..] else { panic!("too few requests") };
-    assert_has!(before.raw, "RULE-23.", "RULE-20.", "no longer fit: bulky");
+    assert_has!(before.raw, "RULE-23.", "RULE-21.", "slim-BODY", "no longer fit: bulky");
     assert_lacks!(before.raw, "RULE-0.");
     assert_has!(last.raw, "RULE-0.");
+}
+
+#[test]
+fn the_folder_last_worked_in_and_the_newest_result_outlast_other_rules_across_a_resume() {
+    let (project, window) = (Project::new(), ["--context-window", "20000"]);
+    let visits = ["z", "y", "x", "w", "v", "u", "b", "a"].map(|name| {
+        project.write(&format!("{name}/AGENTS.md"), format!("RULE-{name}.\n{}", "Padding of a rule.\n".repeat(310)));
+        write(&format!("{name}/file"), "x")
+    });
+    project.write("big", "BULK\n".repeat(2800));
+    assert_lacks!(project.run(visits, &window).ok().last().raw, "<summary>");
+    let run = project.run_with(with_notes([read("big").and(read("big"))]), &["--continue"]).ok();
+    assert_has!(run.last().raw, "NOTES", "RULE-a.", "RULE-b.");
+    assert_lacks!(run.last().raw, "RULE-z.", "output was dropped");
+}
+
+#[test]
+fn a_skill_that_was_edited_survives_as_it_is_now() {
+    let (project, path) = (Project::new(), ".zero/skills/s/SKILL.md");
+    project.write(path, "---\ndescription: x\n---\nTag with OLD.");
+    let run =
+        project.run_with(with_notes([read(path), edit(path, "OLD", "NEW"), call("compact", json!({}))]), &[]).ok();
+    assert_has!(run.last().raw, "Tag with NEW.");
+    assert_lacks!(run.last().raw, "Tag with OLD.");
+}
+
+#[test]
+fn a_second_compaction_replaces_the_first_summary() {
+    let project = Project::new();
+    project.write("big", "BULK\n".repeat(6000));
+    project.run([read("big"), text("ANSWER")], &[]).ok();
+    let too_long = || refusal(400, "prompt is too long");
+    let run = project.run_with(with_notes([too_long(), too_long()]), &["--continue"]).ok();
+    assert_eq!(run.last().raw.matches("<summary>").count(), 1);
+}
+
+#[test]
+fn a_long_answer_gives_way_to_a_long_task() {
+    let (project, task) = (Project::new(), "word ".repeat(17_400));
+    // Without a count from the server, the answer's size is estimated.
+    let answer = json!({"choices": [{"delta": {"content": "said ".repeat(5400)}, "finish_reason": "stop"}]});
+    project.run([raw(200, "", events(&[answer]))], &["--context-window", "32768", &task]).ok();
+    let script = in_turn([text(&"note ".repeat(1800))]);
+    assert_has!(project.run_with(script, &["--continue"]).ok().last().raw, task.trim(), "<summary>");
 }
 
 #[test]
@@ -127,8 +179,11 @@ fn earlier_tasks_keep_their_answers() {
     project.run([read("big"), text("SECOND-ANSWER")], &["--continue", "SECOND"]).ok();
     let run = project.run_with(with_notes([read("big"), call("compact", json!({}))]), &["--continue", "THIRD"]).ok();
     let said: Vec<&str> = run.last().history()[..6].iter().map(|turn| turn["content"].as_str().unwrap()).collect();
-    assert_eq!(said[..4], ["THE-TASK", "FIRST-ANSWER", "THE-TASK SECOND", "SECOND-ANSWER"]);
-    assert!(said[4].contains("NOTES") && said[5] == "THE-TASK THIRD");
+    let wanted = ["THE-TASK", "was:]\nFIRST-ANSWER", "SECOND", "was:]\nSECOND-ANSWER", "NOTES", "THIRD"];
+    said.iter().zip(wanted).for_each(|(said, wanted)| assert_has!(said, wanted));
+    assert!(run.last().history()[..6].iter().all(|turn| turn["role"] == "user"));
+    let again = project.run_with(with_notes([read("big"), call("compact", json!({}))]), &["--continue"]).ok();
+    assert_eq!(again.last().history()[..4], run.last().history()[..4]);
 }
 
 #[test]

@@ -113,18 +113,19 @@ fn a_specialist_is_held_to_the_commands_that_its_file_names() {
     };
     let refused = |run: &Run| run.requests[2].results().iter().map(|r| r.starts_with("Refused")).collect::<Vec<_>>();
 
-    let header = "tools: Read, Bash(git status:*), Bash(echo *), Edit(docs/**), WebFetch";
+    let header = "tools: Read, Bash (git status:*), Bash(echo *), Edit(docs/**), WebFetch";
     let run = run_with(header, ["git status -s && echo x", "git status; touch a", "echo $(touch a)"]);
     assert_eq!((refused(&run), run.requests[1].tools()), (vec![false, true, true], vec!["read_file", "bash"]));
     assert_has!(run.requests[1].system(), "start with `git status`, `echo`");
     assert_has!(run.stderr, "scout.md: `Edit(docs/**)` cannot be enforced", "`WebFetch` is no tool");
 
-    let run = run_with("disallowedTools:\n  - Bash(touch:*)\n  - Write(*.env)", ["ls", "env touch a", "$X a"]);
+    let run = run_with("disallowedTools:\n  - Bash(mkdir, touch)\n  - Write(*.env)", ["ls", "env touch a", "$X a"]);
     assert_eq!(refused(&run), [false, true, true]);
     assert!(!run.requests[1].tools().contains(&"write_file") && !project.has("a"));
 
     let run = run_with("tools:\n  write: false\n  edit: false", ["true"; 3]);
     assert_eq!(run.requests[1].tools(), ["read_file", "bash", "grep", "glob", "todo_write", "compact"]);
+    assert_eq!(run_with("tools: {'*': false, read: true}", ["true"; 3]).requests[1].tools(), ["read_file"]);
 }
 
 #[test]

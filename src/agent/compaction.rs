@@ -1,21 +1,28 @@
 //! When to compact, and asking the model for its summary.
 
-use super::{Agent, Quiet, shorten, survivors::Survivors};
+use std::path::PathBuf;
+
+use super::{Agent, Quiet, shorten, skills::Skills, survivors::Survivors};
 use crate::{
     event::Event,
     failure::{Failure, Result},
-    message::{Message, UserKind},
+    message::{Message, ToolCall, UserKind},
     provider::{FaultKind, Request},
     session::Record,
     text::{self, grouped},
+    tools,
+    workspace::resolve_or_keep,
 };
 
 const SUMMARY_ATTEMPTS: usize = 5;
 const LONGEST_SUMMARY: u64 = 16 * 1024;
 
 impl Agent {
+    /// Whether there is more than the first task.
     pub fn has_history(&self) -> bool {
-        self.session.conversation.messages.iter().any(Message::is_reply)
+        let from_first_task =
+            self.session.conversation.messages.iter().skip_while(|message| !message.is(UserKind::Task));
+        from_first_task.skip(1).any(|message| !message.is(UserKind::Update))
     }
 
     pub(super) fn no_room(&self, cause: &str) -> Failure {
@@ -69,14 +76,13 @@ impl Agent {
         // A weak model may repeat itself up to this limit, and on a CPU that takes minutes.
         let bytes = (room / if conversation.prefix.small_window { 4 } else { 2 }).clamp(512, LONGEST_SUMMARY) as usize;
         let notes = self.ask_for_notes((window / 10 * 9).saturating_sub(prefix), bytes).await?;
-        let survivors = Survivors::choose(&self.session.conversation, room);
-        let notes =
-            notes.unwrap_or_else(|| self.bench.launcher.secrets().clean(&shorten::digest(&survivors.old, bytes)));
+        self.reload_rules();
 
-        self.state.redraw_map();
-        self.state.offer(&self.tools);
-        self.state.refresh(self.bench.approved());
-        self.state.keep_deeper_within(survivors.room_for_rules(&notes));
+        let survivors = Survivors::choose(&self.session.conversation, room);
+        let secrets = self.bench.launcher.secrets();
+        let notes = notes.unwrap_or_else(|| secrets.clean(&shorten::digest(&survivors.old, bytes)));
+        let touched = self.paths_in_turn();
+        self.state.keep_deeper_within(survivors.room_for_instructions(&notes), &touched);
         let prompt = self.assemble();
         let (deeper, told) = prompt.update_from(&prompt.told()).map(|update| (update.text, update.told)).unzip();
         let messages = survivors.join(&notes, deeper);
@@ -85,6 +91,23 @@ impl Agent {
         self.compacted_to = self.session.conversation.tokens();
         self.bench.frontend.show(Event::Compaction { tokens_before, tokens_after: self.compacted_to });
         Ok(())
+    }
+
+    /// The new prefix and the summary carry the rules as they are now.
+    fn reload_rules(&mut self) {
+        self.state.redraw_map();
+        self.state.offer(&self.tools);
+        self.state.refresh(self.bench.approved());
+        let skills = Skills { state: &self.state, scope: &self.scope, secrets: self.bench.launcher.secrets() };
+        skills.changed(&self.session.conversation).into_iter().for_each(|record| self.record(record));
+    }
+
+    /// What the calls worked on, the oldest first. Taken from the conversation, so that a resumed run agrees.
+    fn paths_in_turn(&self) -> Vec<PathBuf> {
+        let resolved = |path: &str| resolve_or_keep(self.scope.workspace.absolute(path));
+        let paths =
+            |call: &ToolCall| tools::paths_in(&call.arguments_object()).into_iter().map(resolved).collect::<Vec<_>>();
+        self.session.conversation.messages.iter().flat_map(Message::calls).flat_map(paths).collect()
     }
 
     /// Notes of at most `bytes`, from a request whose messages fit `room`. `None` if the model writes none.

@@ -5,6 +5,7 @@ use std::{rc::Rc, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
+    skills::Skills,
     subagent,
     workbench::{Asker, Workbench},
 };
@@ -97,7 +98,8 @@ impl Dispatcher<'_> {
                 let finished = tokio::time::timeout(READ_PATIENCE, tokio::task::spawn_blocking(job)).await;
                 let finished = finished.map_err(|_| say!(read_hung, seconds = READ_PATIENCE.as_secs()))?;
                 let done = finished.map_err(|error| say!(external_failed, error))??;
-                effects.records.extend(self.skill_read_in(&done));
+                let read = done.touched.iter().filter(|(_, version)| version.is_some());
+                effects.records.extend(read.filter_map(|(path, _)| self.skills().loaded_by_reading(path)));
                 done
             }
             Action::Write(write) => self.write(write, arguments, asker).await?,
@@ -170,26 +172,13 @@ impl Dispatcher<'_> {
         let skills = self.state.skills();
         let unknown = || say!(skill_unknown, name = &name, names = names_of(skills));
         let skill = named(skills, &name).ok_or_else(unknown)?;
-        let text = self.text_of(skill).ok_or_else(unknown)?;
+        let text = self.skills().text_of(skill).ok_or_else(unknown)?;
         effects.records.push(Record::Skill { name: skill.name.clone(), text: text.clone() });
         Ok(Done::text(text))
     }
 
-    /// Reading a skill's file loads it too; in a small window there is no other way.
-    fn skill_read_in(&self, done: &Done) -> Option<Record> {
-        let (path, _) = done.touched.first().filter(|(_, version)| version.is_some())?;
-        let is_it = |skill: &&Listing| {
-            skill.path.file_name() == path.file_name() && skill.path.canonicalize().is_ok_and(|real| real == *path)
-        };
-        let skill = self.state.skills().iter().find(is_it)?;
-        Some(Record::Skill { name: skill.name.clone(), text: self.text_of(skill)? })
-    }
-
-    fn text_of(&self, skill: &Listing) -> Option<String> {
-        let workspace = &self.scope.workspace;
-        let body = skill.body(workspace, self.scope.room())?;
-        let folder = workspace.display(skill.path.parent().unwrap_or(&skill.path));
-        Some(self.bench.launcher.secrets().clean(&say!(skill_loaded, name = &skill.name, folder, body)))
+    fn skills(&self) -> Skills<'_> {
+        Skills { state: self.state, scope: self.scope, secrets: self.bench.launcher.secrets() }
     }
 }
 

@@ -6,6 +6,7 @@ mod context;
 mod dispatch;
 mod limits;
 mod shorten;
+mod skills;
 mod subagent;
 mod survivors;
 mod toolset;

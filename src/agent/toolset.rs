@@ -10,10 +10,14 @@ struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn parse(written: &'a str) -> Self {
-        let (name, scope) = written.split_once('(').unwrap_or((written, ""));
-        let scope = scope.strip_suffix(')').unwrap_or(scope).trim();
-        Self { written, name, scope: Some(scope).filter(|scope| !matches!(*scope, "" | "*" | "**")) }
+    /// One for each scope, as `Bash(ls, git log)` has two.
+    fn parse(written: &'a str) -> Vec<Self> {
+        let (name, scopes) = written.split_once('(').unwrap_or((written, ""));
+        let scopes = scopes.strip_suffix(')').unwrap_or(scopes).trim();
+        if matches!(scopes, "" | "*" | "**") {
+            return vec![Self { written, name, scope: None }];
+        }
+        scopes.split(',').map(|scope| Self { written, name, scope: Some(scope.trim()) }).collect()
     }
 
     /// The prefix, if this is bash with a scope whose only wildcard is at its end.
@@ -37,7 +41,7 @@ pub struct Toolset<'a> {
 
 impl<'a> Toolset<'a> {
     pub fn of(specialist: Option<&'a Listing>) -> Self {
-        let parse = |entries: &'a [String]| entries.iter().map(|entry| Entry::parse(entry)).collect();
+        let parse = |entries: &'a [String]| entries.iter().flat_map(|entry| Entry::parse(entry)).collect();
         specialist.map_or_else(Self::default, |specialist| Self {
             granted: specialist.tools.as_deref().map(parse),
             barred: parse(&specialist.disallowed_tools),

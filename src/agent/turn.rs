@@ -187,7 +187,10 @@ impl Agent {
         let cost = self.provider.endpoint.prices().map(|prices| prices.cost(&billed));
         self.bench.purse.spend(cost.unwrap_or(0.0));
         let mut ledger = self.bench.ledger.borrow_mut();
-        ledger.usage += reported;
+        // Where zero itself ended the stream, the server had no chance to report.
+        let was_ended =
+            request.enough_text.is_some() && result.as_ref().is_ok_and(|reply| reply.stop == Stop::CutShort);
+        ledger.usage += if was_ended { billed } else { reported };
         ledger.cost = ledger.cost.zip(cost).map(|(so_far, cost)| so_far + cost);
         result
     }

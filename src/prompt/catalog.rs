@@ -95,8 +95,7 @@ fn describe(file: &Loaded, default_name: &str, path: &Path, owner: Owner) -> Res
         path: path.to_owned(),
         owner,
         tools: header.list("tools"),
-        disallowed_tools: [header.list("disallowedTools").unwrap_or_default(), header.switched("tools", false)]
-            .concat(),
+        disallowed_tools: [header.list("disallowedTools").unwrap_or_default(), header.exceptions("tools")].concat(),
         model: header.text("model").filter(|model| !is_alias(model)),
     })
 }

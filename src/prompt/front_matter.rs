@@ -32,8 +32,14 @@ impl<'a> FrontMatter<'a> {
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
+    /// The switches that are off, where the others are on unless they are named.
+    pub fn exceptions(&self, key: &str) -> Vec<String> {
+        let starts_from_all = self.list(key).is_none_or(|on| on.iter().any(|name| name == "*"));
+        if starts_from_all { self.switched(key, false) } else { Vec::new() }
+    }
+
     /// The names that a map of switches, as in `{write: false}`, sets to `state`.
-    pub fn switched(&self, key: &str, state: bool) -> Vec<String> {
+    fn switched(&self, key: &str, state: bool) -> Vec<String> {
         let switches = self.yaml[key].as_object().into_iter().flatten();
         switches.filter(|(_, set)| **set == state).map(|(name, _)| name.clone()).collect()
     }
@@ -47,6 +53,7 @@ impl<'a> FrontMatter<'a> {
         let listed =
             self.yaml[key].as_array().map(|items| items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","));
         let text = listed.or_else(|| self.text(key))?;
+        let text = text.split('(').map(str::trim_end).collect::<Vec<_>>().join("(");
         // What stands in brackets belongs to the word before it, as in `Bash(git diff:*)`.
         let mut depth = 0_usize;
         let separates = |c: char| {

@@ -60,8 +60,8 @@ impl Prompt {
             let skipped = text.is_empty().then_some(if withheld { "--no-project" } else { definition.when_empty });
             Section { name: definition.name, source: (definition.source)(state), text, skipped }
         };
-        let deeper = state.deeper.iter().filter_map(|(folder, deeper)| {
-            let (file, folder) = (deeper.file.value.as_ref()?, state.settings.workspace.label(folder));
+        let deeper = state.deeper.iter().filter_map(|(folder, file)| {
+            let (file, folder) = (file.value.as_ref()?, state.settings.workspace.label(folder));
             Some((format!("{DEEPER}{folder}"), sections::deeper_instructions(&folder, file)))
         });
         Self {

@@ -38,13 +38,6 @@ pub struct Approved {
     pub with_network: Vec<String>,
 }
 
-/// A folder off the chain that a file tool has touched.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Deeper {
-    pub file: Watched<Option<Fitted>>,
-    last_touch: u64,
-}
-
 #[derive(Debug, Clone)]
 pub struct State {
     pub settings: Rc<Settings>,
@@ -67,8 +60,8 @@ pub struct State {
     pub(super) memory: Watched<Option<Fitted>>,
     pub(super) skills: Watched<Vec<Listing>>,
     pub(super) specialists: Watched<Vec<Listing>>,
-    pub(super) deeper: BTreeMap<PathBuf, Deeper>,
-    touches: u64,
+    /// Folders off the chain that a file tool has touched.
+    pub(super) deeper: BTreeMap<PathBuf, Watched<Option<Fitted>>>,
     touched_anew: bool,
 }
 
@@ -97,7 +90,6 @@ impl State {
             skills: Watched::default(),
             specialists: Watched::default(),
             deeper: BTreeMap::new(),
-            touches: 0,
             touched_anew: false,
         };
         state.redraw_map();
@@ -139,7 +131,7 @@ impl State {
             instructions::plain(loader, &workspace.root.join(index), budgets.memory, "move detail into notes beside it")
         });
         // Folders without a file are checked when they are touched, so a turn's cost does not grow with them.
-        for (folder, Deeper { file, .. }) in self.deeper.iter_mut().filter(|(_, deeper)| deeper.file.value.is_some()) {
+        for (folder, file) in self.deeper.iter_mut().filter(|(_, file)| file.value.is_some()) {
             changed |=
                 file.refresh(|watch| instructions::deeper(workspace, &self.chain.value, folder, budgets.file, watch));
         }
@@ -152,11 +144,9 @@ impl State {
         if self.settings.prompt.no_project || workspace.objection(path).is_some() {
             return;
         }
-        self.touches += 1;
         let off_chain = path.ancestors().take_while(|folder| !workspace.cwd.starts_with(folder));
         for folder in off_chain.skip_while(|folder| !folder.is_dir()) {
-            let Deeper { file, last_touch } = self.deeper.entry(folder.to_owned()).or_default();
-            *last_touch = self.touches;
+            let file = self.deeper.entry(folder.to_owned()).or_default();
             let had_file = file.value.is_some();
             let load =
                 |watch: &mut _| instructions::deeper(workspace, &self.chain.value, folder, self.budgets.file, watch);
@@ -166,11 +156,12 @@ impl State {
     }
 
     /// Forgets the deeper files that exceed `tokens`, the longest untouched first. The next touch brings one back.
-    pub fn keep_deeper_within(&mut self, mut tokens: u64) {
+    pub fn keep_deeper_within(&mut self, mut tokens: u64, touched_in_turn: &[PathBuf]) {
         let mut all: Vec<_> = std::mem::take(&mut self.deeper).into_iter().collect();
-        all.sort_by_key(|(_, deeper)| std::cmp::Reverse(deeper.last_touch));
-        all.retain(|(_, deeper)| {
-            let size = deeper.file.value.as_ref().map_or(0, |file| estimate_tokens(&file.text) + DEEPER_FRAME);
+        let last_touch = |folder: &Path| touched_in_turn.iter().rposition(|path| path.starts_with(folder));
+        all.sort_by_cached_key(|(folder, _)| std::cmp::Reverse(last_touch(folder)));
+        all.retain(|(_, file)| {
+            let size = file.value.as_ref().map_or(0, |file| estimate_tokens(&file.text) + DEEPER_FRAME);
             tokens.checked_sub(size).map(|left| tokens = left).is_some()
         });
         self.deeper.extend(all);
@@ -202,11 +193,6 @@ impl State {
             self.skills.warnings(),
             self.memory.warnings(),
         ];
-        sources
-            .into_iter()
-            .chain(self.deeper.values().map(|deeper| deeper.file.warnings()))
-            .flatten()
-            .cloned()
-            .collect()
+        sources.into_iter().chain(self.deeper.values().map(Watched::warnings)).flatten().cloned().collect()
     }
 }

@@ -28,7 +28,6 @@ use crate::{
 };
 
 pub use arguments::parse as parse_arguments;
-pub use patch::paths as patched_paths;
 pub use plan::{Write, version_of};
 
 const LARGEST_RESULT: usize = 32 * 1024;
@@ -142,6 +141,11 @@ pub fn prepare(name: &str, arguments: &Value, scope: &Scope, seen: &Seen) -> Too
         "compact" => Action::Compact,
         _ => Action::External,
     })
+}
+
+/// The files that a call names, as it spells them.
+pub fn paths_in(arguments: &Value) -> Vec<&str> {
+    arguments["patch"].as_str().map_or_else(|| arguments["path"].as_str().into_iter().collect(), patch::paths)
 }
 
 /// What a call is about, in one line for people.
