@@ -104,7 +104,8 @@ impl Agent {
 
     /// What the calls worked on, the oldest first. Taken from the conversation, so that a resumed run agrees.
     fn paths_in_turn(&self) -> Vec<PathBuf> {
-        let resolved = |path: &str| resolve_or_keep(self.scope.workspace.absolute(path));
+        let resolved =
+            |path: &str| resolve_or_keep(self.scope.workspace.absolute(text::head(path, libc::PATH_MAX as usize)));
         let paths =
             |call: &ToolCall| tools::paths_in(&call.arguments_object()).into_iter().map(resolved).collect::<Vec<_>>();
         self.session.conversation.messages.iter().flat_map(Message::calls).flat_map(paths).collect()
