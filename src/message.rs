@@ -180,7 +180,7 @@ impl AssistantMessage {
     }
 
     pub fn text(&self) -> String {
-        self.blocks.iter().filter(|block| matches!(block.content, Content::Text { .. })).map(Block::body).collect()
+        self.blocks.iter().filter(|block| block.is_text()).map(Block::body).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -214,6 +214,10 @@ impl Block {
             Content::Text { text } | Content::Reasoning { text } => text,
             Content::Call(call) => &call.arguments,
         }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.content, Content::Text { .. })
     }
 
     pub fn is_call(&self) -> bool {

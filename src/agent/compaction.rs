@@ -95,6 +95,7 @@ impl Agent {
 
     /// The new prefix and the summary carry the rules as they are now.
     fn reload_rules(&mut self) {
+        self.recall_deeper_folders();
         self.state.redraw_map();
         self.state.offer(&self.tools);
         self.state.refresh(self.bench.approved());

@@ -10,7 +10,7 @@ use crate::{
 };
 
 impl Agent {
-    /// On taking up a conversation: the deeper instructions that it was given are watched again.
+    /// The conversation may come from a log or another agent, with deeper instructions that this one has not seen.
     pub(super) fn recall_deeper_folders(&mut self) {
         let root = &self.bench.settings.workspace.root;
         let folders = self.session.conversation.told.keys().filter_map(|section| prompt::deeper_folder(section));
@@ -19,6 +19,7 @@ impl Agent {
 
     /// At the start of a run. A conversation keeps its prefix unless its model or mode has changed.
     pub(super) fn establish_context(&mut self) {
+        self.recall_deeper_folders();
         let (stored, told) = (&self.session.conversation.prefix, &self.session.conversation.told);
         let wanted = self.bare_prefix();
         let holds = (&stored.provider, &stored.model, stored.mode, stored.small_window)

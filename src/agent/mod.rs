@@ -90,7 +90,7 @@ impl Agent {
     ) -> Self {
         let (workspace, window) = (&bench.settings.workspace, provider.endpoint.window());
         state.offer(&tools);
-        let mut agent = Self {
+        Self {
             scope: Scope::new(workspace.clone(), window),
             cache_key: text::short_digest(workspace.root.as_os_str().as_encoded_bytes()),
             tools: tools.into(),
@@ -107,9 +107,7 @@ impl Agent {
             state,
             bench,
             window,
-        };
-        agent.recall_deeper_folders();
-        agent
+        }
     }
 
     /// Works on one task, and returns the answer. It may be dropped at any point; call `conclude` either way.
@@ -186,13 +184,11 @@ impl Agent {
     pub fn switch_to(&mut self, session: Session) {
         (self.session, self.compacted_to, self.has_started) = (session, 0, false);
         self.state.start_over();
-        self.recall_deeper_folders();
     }
 
     /// Goes on with the conversation of an agent that had other settings.
     pub fn take_over_from(&mut self, earlier: &mut Self) {
         (self.session, self.has_started) = (std::mem::take(&mut earlier.session), earlier.has_started);
-        self.recall_deeper_folders();
     }
 
     /// Otherwise the model would go on believing in its edits.

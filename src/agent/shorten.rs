@@ -49,7 +49,7 @@ pub fn digest(messages: &[Message], bytes: usize) -> String {
                 let call = messages[..at].iter().rev().flat_map(Message::calls).find(|call| call.id == result.call_id);
                 let subject = call.map(|call| tools::subject(&call.name, &call.arguments_object())).unwrap_or_default();
                 let call = text::one_line(&format!("{} {subject}", result.name), 120);
-                // A failed command's cause is at its end.
+                // A failed command's status is on its last line.
                 let mut lines = result.output.lines().filter(|line| !line.trim().is_empty());
                 let line = if !result.ok && result.name == "bash" { lines.next_back() } else { lines.next() };
                 let line = text::one_line(line.unwrap_or_default(), 80);

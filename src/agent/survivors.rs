@@ -50,7 +50,7 @@ impl<'a> Survivors<'a> {
 
     /// Its results are new to the model, which would ask for them again.
     fn last_turn(&self) -> u64 {
-        size(&self.recent[self.recent.iter().rposition(Message::is_reply).unwrap_or(0)..])
+        size(&self.recent[last_turn_start(&self.recent)..])
     }
 
     /// For deeper instructions and loaded skills together.
@@ -159,9 +159,13 @@ fn recent_start(messages: &[Message], room: u64) -> usize {
     start.min(messages.len() - usize::from(messages.last().is_some_and(|last| last.is(UserKind::Task))))
 }
 
+fn last_turn_start(messages: &[Message]) -> usize {
+    messages.iter().rposition(Message::is_reply).unwrap_or(0)
+}
+
 /// The last turn gives up its output only when the turns before it have nothing left to give.
 fn recent_within(mut recent: Vec<Message>, room: u64) -> Vec<Message> {
-    let last = recent.split_off(recent.iter().rposition(Message::is_reply).unwrap_or(0));
+    let last = recent.split_off(last_turn_start(&recent));
     let earlier = within(&recent, room.saturating_sub(size(&last)));
     let last = within(&last, room.saturating_sub(size(&earlier)));
     [earlier, last].concat()
@@ -238,44 +242,44 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(crate::seeded(100))]
+        #![proptest_config(crate::seeded(100))]
 
-            #[test]
-            fn every_compaction_leaves_a_valid_history_with_the_current_task(
-                steps in prop::collection::vec((0..7u8, 0..3000usize), 1..40),
-                room in 0..20_000u64,
-            ) {
-                let (mut conversation, mut task) = (Conversation::default(), Message::user(UserKind::Task, "first".into()));
-                conversation.apply(task.clone().into());
-    conversation.apply(reply(vec![Block::text("answer")]).into());
-    for (nth, (kind, length)) in steps.into_iter().enumerate() {
-                    let text = format!("{nth}{}", "界 ".repeat(length));
-                    match kind {
-                        0 => {
-                            task = Message::user(UserKind::Task, text);
-                            conversation.apply(task.clone().into());
+        #[test]
+        fn every_compaction_leaves_a_valid_history_with_the_current_task(
+            steps in prop::collection::vec((0..7u8, 0..3000usize), 1..40),
+            room in 0..20_000u64,
+        ) {
+            let (mut conversation, mut task) = (Conversation::default(), Message::user(UserKind::Task, "first".into()));
+            conversation.apply(task.clone().into());
+            conversation.apply(reply(vec![Block::text("answer")]).into());
+            for (nth, (kind, length)) in steps.into_iter().enumerate() {
+                let text = format!("{nth}{}", "界 ".repeat(length));
+                match kind {
+                    0 => {
+                        task = Message::user(UserKind::Task, text);
+                        conversation.apply(task.clone().into());
+                    }
+                    1 => conversation.apply(reply(vec![Block::text(text)]).into()),
+                    2 => conversation.apply(Message::user(UserKind::Update, text).into()),
+                    3 => conversation.apply(Record::Skill { name: nth.to_string(), text: format!("<\n{text}\n>") }),
+                    4 | 5 => {
+                        conversation.apply(reply(["a", "b"].map(|id| Block::call(id, "x", "{}".into())).into()).into());
+                        for call in conversation.open_calls.clone() {
+                            conversation.apply(Message::Tool(ToolResult::new(&call, true, text.clone())).into());
                         }
-                        1 => conversation.apply(reply(vec![Block::text(text)]).into()),
-                        2 => conversation.apply(Message::user(UserKind::Update, text).into()),
-                        3 => conversation.apply(Record::Skill { name: nth.to_string(), text: format!("<\n{text}\n>") }),
-                        4 | 5 => {
-                            conversation.apply(reply(["a", "b"].map(|id| Block::call(id, "x", "{}".into())).into()).into());
-                            for call in conversation.open_calls.clone() {
-                                conversation.apply(Message::Tool(ToolResult::new(&call, true, text.clone())).into());
-                            }
-                        }
-                        _ => {
-                            let messages = Survivors::choose(&conversation, room).join("notes", None);
-                            conversation.apply(Record::Compaction { messages: messages.clone() });
-                            // Applying repairs a call without a result, or a result without a call.
-                            prop_assert!(conversation.messages == messages && conversation.open_calls.is_empty());
-                            prop_assert!(messages[0].is(UserKind::Task) && messages.contains(&task));
-                            prop_assert_eq!(messages.iter().filter(|message| message.is(UserKind::Summary)).count(), 1);
-                            let droppable = messages.iter().filter(|message| !message.is(UserKind::Task));
-                            prop_assert!(droppable.map(Message::estimated_tokens).sum::<u64>() <= room + 128);
-                        }
+                    }
+                    _ => {
+                        let messages = Survivors::choose(&conversation, room).join("notes", None);
+                        conversation.apply(Record::Compaction { messages: messages.clone() });
+                        // Applying repairs a call without a result, or a result without a call.
+                        prop_assert!(conversation.messages == messages && conversation.open_calls.is_empty());
+                        prop_assert!(messages[0].is(UserKind::Task) && messages.contains(&task));
+                        prop_assert_eq!(messages.iter().filter(|message| message.is(UserKind::Summary)).count(), 1);
+                        let droppable = messages.iter().filter(|message| !message.is(UserKind::Task));
+                        prop_assert!(droppable.map(Message::estimated_tokens).sum::<u64>() <= room + 128);
                     }
                 }
             }
         }
+    }
 }

@@ -1,6 +1,6 @@
 //! A specialist's own limits on commands, which hold on top of the run's rules.
 
-use super::{Concern, Verdict, denied_by, matches_any, script::Script};
+use super::{Concern, Verdict, denials, matches_any, script::Script};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CommandLimits {
@@ -17,8 +17,7 @@ impl CommandLimits {
         }
         let script = Script::parse(command);
         let refuse = |reason| Verdict::Refuse(Concern { reason, ..Concern::default() });
-        let is_barred = |prefix: &&String| script.all.iter().any(|command| denied_by(prefix, command).is_some());
-        if let Some(prefix) = self.never.iter().find(is_barred) {
+        if let Some((prefix, _)) = denials(&self.never, &script).next() {
             return refuse(say!(because_denied, prefix));
         }
         if !self.never.is_empty() && script.is_opaque {

@@ -91,6 +91,11 @@ fn denied_by(prefix: &str, command: &Words) -> Option<bool> {
     }
 }
 
+/// Each prefix that may match a command of `script`, and whether it surely does.
+fn denials<'a>(prefixes: &'a [String], script: &'a Script) -> impl Iterator<Item = (&'a String, bool)> {
+    prefixes.iter().flat_map(|prefix| script.all.iter().filter_map(move |c| Some((prefix, denied_by(prefix, c)?))))
+}
+
 fn is_destructive(part: &[String]) -> bool {
     Script::parse(&quoted(part)).all.iter().any(programs::is_destructive)
 }
@@ -113,15 +118,12 @@ impl Rules {
             _ => Access::Network,
         };
 
-        let denials = || {
-            deny.iter().flat_map(|prefix| script.all.iter().filter_map(move |c| Some((prefix, denied_by(prefix, c)?))))
-        };
         let is_approved = |part: &Vec<String>| matches_any(part, allow) || is_networked(part);
-        let verdict = if let Some((prefix, _)) = denials().find(|(_, is_sure)| *is_sure) {
+        let verdict = if let Some((prefix, _)) = denials(deny, &script).find(|(_, is_sure)| *is_sure) {
             Verdict::Refuse(Concern { reason: say!(because_denied, prefix), ..Concern::default() })
         } else if *mode == Mode::ReadOnly && asked != Access::Sandbox {
             Verdict::Refuse(concern(say!(because_read_only), "--mode auto"))
-        } else if !deny.is_empty() && script.is_opaque || denials().next().is_some() {
+        } else if !deny.is_empty() && script.is_opaque || denials(deny, &script).next().is_some() {
             // A yes also grants the access that was asked for, so the question must name it.
             let wider = [(Access::Full, say!(because_full_access)), (Access::Network, say!(because_network))];
             let reasons = wider.into_iter().filter(|(access, _)| *access == asked).map(|(_, reason)| reason);

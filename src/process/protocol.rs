@@ -14,7 +14,6 @@ use std::{
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
-
 use rustix::process::Pid;
 
 const LARGEST_LIST: usize = 16 << 20;

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::{
     event::{Event, Frontend},
-    message::{AssistantMessage, Block, Content, Message, ToolSpec, Usage},
+    message::{AssistantMessage, Block, Message, ToolSpec, Usage},
     process::Service,
     text::{self, Secrets},
 };
@@ -63,8 +63,7 @@ impl Reply {
     /// The text, without what the model marked as commentary along the way.
     pub fn answer(&self) -> String {
         let is_commentary = |block: &Block| block.opaque.as_ref().is_some_and(|item| item["phase"] == "commentary");
-        let blocks = self.message.blocks.iter().filter(|block| matches!(block.content, Content::Text { .. }));
-        blocks.filter(|block| !is_commentary(block)).map(Block::body).collect()
+        self.message.blocks.iter().filter(|block| block.is_text() && !is_commentary(block)).map(Block::body).collect()
     }
 }
 
@@ -122,11 +121,10 @@ impl Provider {
     ) -> Result<Attempt, Fault> {
         let (mut retries, mut wasted) = (0, Usage::default());
         loop {
-            let fault =
-                match self.attempt(wire::build(&self.endpoint, request, token), request.enough_text, frontend).await {
-                    Ok(attempt) => return Ok(Attempt { wasted, ..attempt }),
-                    Err(fault) => fault,
-                };
+            let fault = match self.attempt(request, token, frontend).await {
+                Ok(attempt) => return Ok(Attempt { wasted, ..attempt }),
+                Err(fault) => fault,
+            };
             wasted += fault.usage;
             let allowed = match fault.kind {
                 // An address that has never answered is more likely wrong than down for a moment.

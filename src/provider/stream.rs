@@ -6,10 +6,10 @@ use reqwest::Response;
 use tokio::time::{Instant, timeout};
 
 use super::{
-    Place, Provider,
+    Place, Provider, Request,
     fault::{Fault, FaultKind, without_markup},
     http, sse,
-    wire::{Delta, Draft, Outgoing, Stop},
+    wire::{self, Delta, Draft, Outgoing, Stop},
 };
 use crate::{
     event::{Event, Frontend},
@@ -41,11 +41,11 @@ fn too_large() -> Fault {
 impl Provider {
     pub(super) async fn attempt(
         &self,
-        outgoing: Outgoing,
-        enough_text: Option<usize>,
+        asked: &Request<'_>,
+        token: Option<&str>,
         frontend: &dyn Frontend,
     ) -> Result<Attempt, Fault> {
-        let Outgoing { path, headers, body } = outgoing;
+        let Outgoing { path, headers, body } = wire::build(&self.endpoint, asked, token);
         let mut request = self.client.post(self.endpoint.url(&path)).header("content-type", "application/json");
         for (name, value) in headers {
             request = request.header(name, value);
@@ -58,7 +58,7 @@ impl Provider {
             return Err(self.refusal(response).await);
         }
         let mut draft = Draft::new(self.endpoint.preset.wire);
-        let read = self.read_stream(response, &mut draft, enough_text, frontend).await;
+        let read = self.read_stream(response, &mut draft, asked.enough_text, frontend).await;
         // Ollama keeps what fits and says nothing, so a prompt that fills the window was cut.
         let was_cut = self.endpoint.preset.place == Place::Ollama && draft.usage.input + 8 >= self.endpoint.window();
         let read =

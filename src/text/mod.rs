@@ -8,7 +8,7 @@ use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-pub use clean::{MASK, Secrets, StreamCleaner, strip_escapes, visible};
+pub use clean::{MASK, Secrets, StreamCleaner, is_unprintable, strip_escapes, visible};
 pub use cut::{Fences, head, head_at_line_end, one_line, tail};
 pub use decode::{Charset, Loaded, decode_user_text, load, load_json, open_regular, read_bounded};
 

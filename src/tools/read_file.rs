@@ -69,7 +69,7 @@ pub fn run(arguments: Arguments, scope: &Scope) -> ToolOutcome<Done> {
         true => return Err(say!(offset_past_end, path, lines = page.line - u64::from(page.ends_in_newline))),
         false => page.with_note(size),
     };
-    let hides_bytes = output.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'));
+    let hides_bytes = output.contains(|c| text::is_unprintable(c) && c != '\r');
     let output = if hides_bytes { format!("{output}\n{}", say!(controls_removed)) } else { output };
     Ok(Done { touched, ..Done::text(output) })
 }

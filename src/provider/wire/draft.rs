@@ -93,7 +93,7 @@ impl Draft {
 
     /// Ends the reply if it has more text than `bytes`.
     pub fn cut_short_past(&mut self, bytes: usize) {
-        let texts = self.blocks.iter().filter(|block| matches!(block.content, Content::Text { .. }));
+        let texts = self.blocks.iter().filter(|block| block.is_text());
         if texts.map(|block| block.body().len()).sum::<usize>() > bytes {
             self.stop.get_or_insert(Stop::CutShort);
             self.ended = true;
