@@ -3,6 +3,7 @@
 use std::{
     cell::{OnceCell, RefCell},
     fmt,
+    path::{Path, PathBuf},
     rc::Rc,
     time::Duration,
 };
@@ -24,11 +25,13 @@ use crate::{
     runtime::{Runtime, launcher_for},
     settings::{Layer, Settings, open_workspace},
     text,
+    workspace::resolve_or_keep,
 };
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(1800);
 /// The check gets this much of the answer in `ZERO_ANSWER`. The kernel limits a variable's size.
 const MAX_ANSWER_BYTES: usize = 64 * 1024;
+const MAX_KEPT_OUTPUT_BYTES: usize = 16 * 1024;
 const MAX_QUOTED_OUTPUT_BYTES: usize = 400;
 
 /// Where the trials of one project are run.
@@ -48,6 +51,7 @@ pub struct Lab {
     pub(super) stopped_by: OnceCell<Failure>,
     /// Holds all copies, so that one which an interrupted trial was still writing to goes too.
     copies: TempDir,
+    hidden: RefCell<Vec<PathBuf>>,
     warnings: RefCell<Vec<Diagnostic>>,
 }
 
@@ -65,6 +69,8 @@ pub enum CommandFault {
         status: Option<i32>,
         /// The end of its output, on one line.
         last_words: String,
+        /// A longer end of its output, with its lines.
+        output: String,
     },
 }
 
@@ -85,6 +91,7 @@ impl Lab {
             commit: OnceCell::new(),
             stopped_by: OnceCell::new(),
             copies,
+            hidden: RefCell::default(),
             warnings: RefCell::new(warnings),
         })
     }
@@ -108,6 +115,22 @@ impl Lab {
         }
     }
 
+    /// Adds a file or folder to what no trial's agent can read.
+    pub fn hide(&self, path: impl AsRef<Path>) {
+        let path = resolve_or_keep(self.settings.workspace.cwd.join(path));
+        self.hidden.borrow_mut().push(path);
+    }
+
+    /// Brings the stage's files to the task's commit, as the reference solution.
+    pub(super) async fn apply_fix(&self, stage: &Stage, task: &SuiteTask) -> Result<(), String> {
+        let commit = task.commit.as_ref().ok_or("it has no `commit`")?;
+        let words = "read-tree --reset -u";
+        self.git
+            .run(&stage.copy.root, words, &[Path::new(commit)])
+            .await?;
+        Ok(())
+    }
+
     /// Copies the project, runs the task's `setup`, and lays the variant's files over it.
     pub(super) async fn stage(&self, task: &SuiteTask, variant: &Variant) -> Result<Stage> {
         let copy = self.copy_for(task).await;
@@ -128,7 +151,8 @@ impl Lab {
 
     async fn copy_for(&self, task: &SuiteTask) -> Result<ProjectCopy, String> {
         let copy = ProjectCopy::create_in(self.copies.path())?;
-        match (&task.dir, self.commit.get()) {
+        let parent = task.commit.as_ref().map(|commit| format!("{commit}^"));
+        match (&task.dir, parent.as_ref().or(self.commit.get())) {
             (Some(dir), _) => copy.import(&self.git, dir).await?,
             (None, Some(commit)) => {
                 let project = &self.settings.workspace.root;
@@ -178,6 +202,13 @@ impl Lab {
         task: &SuiteTask,
         answer: &str,
     ) -> Result<(), CommandFault> {
+        if let Some(commit) = &task.commit {
+            for path in &task.tests {
+                let paths = [Path::new(commit), Path::new("--"), path];
+                let taken = self.git.run(&stage.copy.root, "checkout", &paths).await;
+                taken.map_err(|why| CommandFault::NotStarted(std::io::Error::other(why)))?;
+            }
+        }
         let settings = stage.settings.clone();
         self.run_command(settings, &task.check, false, answer).await
     }
@@ -218,6 +249,7 @@ impl Lab {
         Err(CommandFault::Ended {
             status: finished.status,
             last_words: text::one_line(end, MAX_QUOTED_OUTPUT_BYTES),
+            output: text::tail(&output, MAX_KEPT_OUTPUT_BYTES).to_owned(),
         })
     }
 }
@@ -227,9 +259,9 @@ impl CommandFault {
     /// that may be one which the agent is to write.
     pub fn lacks_a_program(&self) -> bool {
         match self {
-            Self::Ended { status, last_words } => {
-                *status == Some(127) && last_words.contains("command not found")
-            }
+            Self::Ended {
+                status, last_words, ..
+            } => *status == Some(127) && last_words.contains("command not found"),
             Self::NotStarted(_) => false,
         }
     }
@@ -239,7 +271,9 @@ impl fmt::Display for CommandFault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (status, last_words) = match self {
             Self::NotStarted(error) => return write!(formatter, "{error}"),
-            Self::Ended { status, last_words } => (status, last_words),
+            Self::Ended {
+                status, last_words, ..
+            } => (status, last_words),
         };
         match status {
             Some(status) => write!(formatter, "exit status {status}")?,

@@ -152,7 +152,8 @@ impl Evaluation {
 
 /// Fixes the commit that tasks without a `dir` start from, if there are any.
 async fn pin_commit(lab: &Lab, suite: &Suite) -> Result<()> {
-    let Some(task) = suite.tasks.iter().find(|task| task.dir.is_none()) else {
+    let mut tasks = suite.tasks.iter();
+    let Some(task) = tasks.find(|task| task.dir.is_none() && task.commit.is_none()) else {
         return Ok(());
     };
     let root = &lab.settings.workspace.root;

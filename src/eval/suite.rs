@@ -35,7 +35,7 @@ pub struct Suite {
 }
 
 /// A job for the agent, and the command that decides whether it was done.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SuiteTask {
     pub name: String,
@@ -46,13 +46,18 @@ pub struct SuiteTask {
     pub check: String,
     /// A folder to copy in place of the committed project.
     pub dir: Option<PathBuf>,
+    /// The commit that did the job. The copy starts from its parent.
+    pub commit: Option<String>,
+    /// Paths from the project root, which are taken from `commit` after the agent has finished.
+    #[serde(default)]
+    pub tests: Vec<PathBuf>,
     /// The file, line and name, for messages.
     #[serde(skip)]
     pub place: String,
 }
 
 /// One way to set up the agent: other flags, other files in the project, or both.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Variant {
     pub name: String,
     pub flags: Layer,

@@ -1,9 +1,12 @@
 //! One task under one variant: stage a copy, run a session in it, and judge the result.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::{
-    lab::{Lab, Stage},
+    lab::{CommandFault, Lab, Stage},
     results::{Trial, TrialStatus},
     suite::{SuiteTask, Variant},
 };
@@ -11,6 +14,7 @@ use crate::{
     failure::{Blame, Failure, Result},
     protocol::{Event, Outcome},
     runtime::{SessionOptions, Storage},
+    secrets::Mask,
 };
 
 /// A trial that is yet to be run.
@@ -25,6 +29,16 @@ pub struct PlannedTrial<'a> {
 struct Judgement {
     status: TrialStatus,
     detail: Option<String>,
+    /// What the check printed, if it failed.
+    check_output: Option<String>,
+}
+
+impl Trial {
+    /// Where the output of its check lies, beside its log. The file exists if the check failed.
+    pub fn check_output_path(&self) -> Option<PathBuf> {
+        let log = Path::new(self.log.as_ref()?);
+        Some(log.with_extension("check.txt"))
+    }
 }
 
 impl PlannedTrial<'_> {
@@ -35,7 +49,7 @@ impl PlannedTrial<'_> {
         let (outcome, log) = self.run_agent(lab, &stage, logs).await?;
         let judgement = self.judge(lab, &stage, &outcome).await?;
         stage.copy.remove().await;
-        Ok(Trial {
+        let trial = Trial {
             task: self.task.name.clone(),
             variant: self.variant.name.clone(),
             run: self.run,
@@ -46,7 +60,16 @@ impl PlannedTrial<'_> {
             cost_usd: outcome.cost,
             seconds: outcome.elapsed.as_secs_f64(),
             log: log.map(|path| path.display().to_string()),
-        })
+        };
+        if let Some(mut output) = judgement.check_output
+            && let Some(path) = trial.check_output_path()
+        {
+            output.mask();
+            if let Err(error) = fs::write(&path, output) {
+                lab.warn(format!("cannot save {}: {error}", path.display()));
+            }
+        }
+        Ok(trial)
     }
 
     /// The same session as that of `zero run`, with nobody to ask. Returns its log's path too.
@@ -87,6 +110,7 @@ impl PlannedTrial<'_> {
             return Ok(Judgement {
                 status: TrialStatus::Error,
                 detail: Some(why),
+                check_output: None,
             });
         }
         if outcome.failure.is_some() {
@@ -96,15 +120,21 @@ impl PlannedTrial<'_> {
             return Ok(Judgement {
                 status: TrialStatus::Passed,
                 detail: None,
+                check_output: None,
             });
         };
         let detail = match &outcome.failure {
             Some(failure) => failure.to_string(),
             None => format!("check: {why}"),
         };
+        let check_output = match why {
+            CommandFault::Ended { output, .. } => output,
+            CommandFault::NotStarted(error) => error.to_string(),
+        };
         Ok(Judgement {
             status: TrialStatus::Failed,
             detail: Some(detail),
+            check_output: Some(check_output),
         })
     }
 }
