@@ -3,6 +3,7 @@
 
 mod support;
 
+mod atif;
 mod changes;
 mod changes_at_random;
 mod claude_settings;

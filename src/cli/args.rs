@@ -169,5 +169,22 @@ pub enum SessionsCommand {
     /// The saved conversations, the latest first
     List,
     /// The messages of one
-    Show { id: String },
+    Show {
+        /// Its id, or the path of a log, such as a trial's
+        #[arg(value_name = "ID|PATH")]
+        id: String,
+        /// How to print it [default: text]
+        #[arg(long)]
+        format: Option<SessionFormat>,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum SessionFormat {
+    /// For reading, with long results cut
+    Text,
+    /// An array of messages, as with --json
+    Json,
+    /// A trajectory for Harbor
+    Atif,
 }

@@ -1,28 +1,76 @@
 //! `zero sessions`.
 
-use super::args::{SessionsArgs, SessionsCommand};
+use std::path::PathBuf;
+
+use super::args::{Folder, SessionFormat, SessionsArgs, SessionsCommand};
 use crate::{
-    failure::Result,
-    frontend::{Screen, sessions},
+    failure::{Failure, Result},
+    frontend::{Screen, atif, sessions},
     host::Host,
-    session,
+    protocol::Diagnostic,
+    session::{self, Saved},
     settings::{open_workspace, project_store},
+    text::counted,
 };
 
 pub fn run(args: SessionsArgs, host: &Host, screen: &Screen) -> Result<()> {
-    let workspace = open_workspace(host, args.folder.cwd.as_deref())?;
-    let folder = session::folder(&project_store(host, &workspace.root));
-    if let Some(SessionsCommand::Show { id }) = &args.command {
-        let records = session::find(&folder, Some(id))?.records()?;
-        if args.json {
-            sessions::print_messages_as_json(screen, &records);
-        } else {
-            sessions::print_messages(screen, &records);
-        }
-    } else if args.json {
-        sessions::print_list_as_json(screen, &session::list(&folder));
+    if let Some(SessionsCommand::Show { id, format }) = &args.command {
+        let format = choose_format(*format, args.json)?;
+        return show(&find(id, &args.folder, host)?, format, screen);
+    }
+    let saved = session::list(&logs_of(&args.folder, host)?);
+    if args.json {
+        sessions::print_list_as_json(screen, &saved);
     } else {
-        sessions::print_list(screen, &session::list(&folder));
+        sessions::print_list(screen, &saved);
+    }
+    Ok(())
+}
+
+fn choose_format(named: Option<SessionFormat>, wants_json: bool) -> Result<SessionFormat> {
+    match named {
+        Some(SessionFormat::Text) if wants_json => Err(Failure::Usage(
+            "--json and --format text contradict each other; pass one".into(),
+        )),
+        Some(format) => Ok(format),
+        None if wants_json => Ok(SessionFormat::Json),
+        None => Ok(SessionFormat::Text),
+    }
+}
+
+fn logs_of(folder: &Folder, host: &Host) -> Result<PathBuf> {
+    let workspace = open_workspace(host, folder.cwd.as_deref())?;
+    Ok(session::folder(&project_store(host, &workspace.root)))
+}
+
+/// No id has a slash or a dot, so a word with either is a path, which needs no project.
+fn find(id_or_path: &str, folder: &Folder, host: &Host) -> Result<Saved> {
+    if id_or_path.contains(['/', '.']) {
+        let base = folder.cwd.clone().unwrap_or_default();
+        return Saved::at(base.join(id_or_path));
+    }
+    session::find(&logs_of(folder, host)?, Some(id_or_path))
+}
+
+fn show(saved: &Saved, format: SessionFormat, screen: &Screen) -> Result<()> {
+    let (records, damaged) = saved.records_and_damage()?;
+    if records.is_empty() && saved.header().v == 0 {
+        return Err(Failure::Usage(format!(
+            "{} is not a session's log; those of trials are in an evaluation's `logs` folder",
+            saved.path.display()
+        )));
+    }
+    if damaged > 0 {
+        let lines = counted(damaged, "damaged line");
+        screen.warn(&Diagnostic::in_file(
+            &saved.path,
+            format!("skipped {lines}"),
+        ));
+    }
+    match format {
+        SessionFormat::Text => sessions::print_messages(screen, &records),
+        SessionFormat::Json => sessions::print_messages_as_json(screen, &records),
+        SessionFormat::Atif => screen.print_json(&atif::trajectory(saved, &records)),
     }
     Ok(())
 }

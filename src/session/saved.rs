@@ -13,7 +13,10 @@ use super::{
     journal,
     record::{LogHeader, LogLine, Record, VERSION},
 };
-use crate::failure::{Failure, Result};
+use crate::{
+    failure::{Failure, Result},
+    files::open_regular,
+};
 
 /// What follows the id in the name of a log.
 pub const EXTENSION: &str = ".jsonl";
@@ -74,6 +77,19 @@ pub fn find(folder: &Path, wanted: Option<&str>) -> Result<Saved> {
 }
 
 impl Saved {
+    /// The log at `path`, wherever that is.
+    pub fn at(path: PathBuf) -> Result<Self> {
+        let name = path.file_stem().unwrap_or_default();
+        let mut saved = Self {
+            id: name.to_string_lossy().into_owned(),
+            path,
+            updated: SystemTime::UNIX_EPOCH,
+        };
+        let modified = open_regular(&saved.path).and_then(|(file, _)| file.metadata()?.modified());
+        saved.updated = modified.map_err(|error| saved.unreadable(&error))?;
+        Ok(saved)
+    }
+
     /// `None` unless the entry is a log with something in it.
     fn from_entry(entry: DirEntry) -> Option<Self> {
         let name = entry.file_name();
@@ -106,9 +122,14 @@ impl Saved {
 
     /// Reads the log without becoming its writer.
     pub fn records(&self) -> Result<Vec<Record>> {
+        Ok(self.records_and_damage()?.0)
+    }
+
+    /// The records, and the number of lines that could not be read.
+    pub fn records_and_damage(&self) -> Result<(Vec<Record>, usize)> {
         let file = File::open(&self.path).map_err(|error| self.unreadable(&error))?;
         let contents = journal::read(&file).map_err(|error| self.unreadable(&error))?;
-        self.records_among(contents.records)
+        Ok((self.records_among(contents.records)?, contents.damaged))
     }
 
     /// The records among this log's lines. A log in a later release's format is refused.
