@@ -33,6 +33,7 @@ mod keepers;
 mod limits;
 mod lint;
 mod local_models;
+mod mine;
 mod model_table;
 mod patches;
 mod permissions;

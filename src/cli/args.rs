@@ -28,6 +28,13 @@ Examples:
   zero prompt --explain --model claude-sonnet-5-6
   zero prompt --check";
 
+const MINE_EXAMPLES: &str = "\
+Examples:
+  zero mine --check \"python3 -m pytest {tests}\"
+  zero mine --setup \"npm ci\" --check \"npx vitest run {tests}\"
+  zero mine --setup \"cargo fetch\" --check \"cargo test {targets}\"
+  zero mine --setup \"go mod download\" --check \"go test {packages}\"";
+
 const EVAL_EXAMPLES: &str = "\
 Examples:
   zero eval evals/suite.toml --runs 5 --jobs 4 --max-cost 3
@@ -57,6 +64,9 @@ pub enum Subcommands {
     Prompt(PromptArgs),
     /// Find stale paths, links, scripts and rules in the files for agents
     Lint(LintArgs),
+    /// Write a suite of tasks for `eval` from the project's git history
+    #[command(after_help = MINE_EXAMPLES)]
+    Mine(MineArgs),
     /// Measure whether a change of instructions, family text or model helps
     #[command(after_help = EVAL_EXAMPLES)]
     Eval(EvalArgs),
@@ -110,6 +120,33 @@ pub struct PromptArgs {
 
 #[derive(Args)]
 pub struct LintArgs {
+    #[command(flatten)]
+    pub folder: Folder,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct MineArgs {
+    /// Runs a commit's tests: {tests} are their files, {packages} their Go packages, {targets} their Cargo targets
+    #[arg(long, value_name = "CMD")]
+    pub check: String,
+    /// Prepares each copy of the project, with the network
+    #[arg(long, value_name = "CMD")]
+    pub setup: Option<String>,
+    /// Stop when this many tasks are kept
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
+    /// The suite to write; it must not exist
+    #[arg(long, value_name = "FILE", default_value = "evals/mined.toml")]
+    pub out: PathBuf,
+    /// Commits to try at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=256))]
+    pub jobs: u32,
+    /// Drop a commit whose setup or check takes longer
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=1800))]
+    pub timeout: u64,
     #[command(flatten)]
     pub folder: Folder,
     /// Print JSON

@@ -27,10 +27,7 @@ pub async fn run(args: args::EvalArgs, host: &Host, console: &mut Console) -> Re
                        without --continue";
         return Err(Failure::Usage(message.into()));
     }
-    let mut host = host.clone();
-    for name in GIT_PATH_VARIABLES {
-        host.vars.remove(std::ffi::OsStr::new(name));
-    }
+    let host = without_git_paths(host);
     // Warnings about these settings are not shown, since each trial's copy gives its own.
     let settings = Settings::load(Rc::new(host), args.flags.clone())?;
     let cwd = &settings.workspace.cwd;
@@ -46,6 +43,14 @@ pub async fn run(args: args::EvalArgs, host: &Host, console: &mut Console) -> Re
     let result = evaluate(&args, suite, &lab, view, console).await;
     lab.close().await;
     result
+}
+
+pub(super) fn without_git_paths(host: &Host) -> Host {
+    let mut host = host.clone();
+    for name in GIT_PATH_VARIABLES {
+        host.vars.remove(std::ffi::OsStr::new(name));
+    }
+    host
 }
 
 async fn evaluate(

@@ -8,6 +8,7 @@ mod conversation;
 mod doctor;
 mod eval;
 mod lint;
+mod mine;
 mod models;
 mod prompt;
 mod run;
@@ -85,6 +86,7 @@ async fn dispatch(host: &Rc<Host>, console: &mut Console) -> Result<ExitCode> {
         Some(Subcommands::Lint(args)) => return lint::run(args, host, &screen).await,
         Some(Subcommands::Prompt(args)) => prompt::run(args, host, console).await?,
         Some(Subcommands::Eval(args)) => eval::run(args, host, console).await?,
+        Some(Subcommands::Mine(args)) => mine::run(args, host, console).await?,
         Some(Subcommands::Sessions(args)) => sessions::run(args, host, &screen)?,
         Some(Subcommands::Diff(folder)) => undo::diff(&folder, host, &screen)?,
         Some(Subcommands::Undo(folder)) => undo::undo(&folder, host, &screen)?,

@@ -4,6 +4,7 @@ mod copy;
 mod git;
 mod key;
 mod lab;
+pub mod mine;
 mod rehearsal;
 pub mod report;
 mod results;

@@ -20,7 +20,7 @@ use crate::{
 
 /// The limit for the suite itself, and for each file that a variant brings.
 const MAX_FILE_MIB: u64 = 16;
-const MAX_FILE_BYTES: u64 = MAX_FILE_MIB << 20;
+pub(super) const MAX_FILE_BYTES: u64 = MAX_FILE_MIB << 20;
 
 /// The variant of a suite that names none. It changes nothing.
 const DEFAULT_VARIANT: &str = "current";
