@@ -3,6 +3,7 @@
 
 mod support;
 
+mod ablation;
 mod atif;
 mod changes;
 mod changes_at_random;

@@ -167,6 +167,9 @@ pub struct EvalArgs {
     /// Run only this task
     #[arg(long, value_name = "NAME")]
     pub task: Vec<String>,
+    /// Measure each section of this file of instructions, in place of the suite's variants
+    #[arg(long, value_name = "FILE")]
+    pub ablate: Option<PathBuf>,
     /// Start over, and leave an interrupted evaluation as it is
     #[arg(long)]
     pub restart: bool,

@@ -61,8 +61,11 @@ async fn evaluate(
     console: &mut Console,
 ) -> Result<()> {
     let screen = Rc::clone(&console.screen);
-    let preparing = console.show_while(&mut view, async |events| {
-        Evaluation::prepare(lab, suite, args.runs, args.restart, events).await
+    let preparing = console.show_while(&mut view, async |events| match &args.ablate {
+        Some(file) => {
+            Evaluation::prepare_ablation(lab, suite, file, args.runs, args.restart, events).await
+        }
+        None => Evaluation::prepare(lab, suite, args.runs, args.restart, events).await,
     });
     let mut evaluation = preparing.await?;
     // Shown before any money is spent, as they may make the result meaningless.

@@ -20,6 +20,8 @@ pub struct Heading<'a> {
     pub offset: usize,
     /// The title as it is written. It is never empty.
     pub title: &'a str,
+    /// From 1, for the highest, to 6.
+    pub level: usize,
 }
 
 /// An `@path` outside code, and the line that it is in.
@@ -46,17 +48,36 @@ pub fn headings(source: &str) -> Vec<Heading<'_>> {
     headings
 }
 
+/// Returns the headings at which `source` can be taken apart: those that start their line, and so
+/// are in no quotation, and that are in no comment.
+pub fn outline(source: &str) -> Vec<Heading<'_>> {
+    let comments = comment_ranges(source, &code_ranges(source));
+    let mut outline = headings(source);
+    outline.retain(|heading| {
+        let before = source[..heading.offset].trim_end_matches([' ', '\t']);
+        let starts_line = before.is_empty() || before.ends_with('\n');
+        starts_line && !is_inside(&comments, heading.offset)
+    });
+    outline
+}
+
 /// Takes the title from `block`, a whole heading that starts at `offset`.
 fn read_heading(block: &str, offset: usize) -> Heading<'_> {
-    let Some((text, _underline)) = block.trim_end().rsplit_once('\n') else {
+    let Some((text, underline)) = block.trim_end().rsplit_once('\n') else {
         let title = block.trim_start().trim_start_matches('#').trim();
-        return Heading { offset, title };
+        let marks = block.trim_start().bytes().take_while(|&byte| byte == b'#');
+        return Heading {
+            offset,
+            title,
+            level: marks.count(),
+        };
     };
     // An underline makes a heading of the whole paragraph above it, but people mean its last line.
     let last_line = text.rfind('\n').map_or(0, |newline| newline + 1);
     Heading {
         offset: offset + last_line,
         title: text[last_line..].trim(),
+        level: if underline.ends_with('=') { 1 } else { 2 },
     }
 }
 

@@ -1,10 +1,12 @@
 //! `zero eval`: every task under every variant, several times, each in a copy of its own.
 
+mod ablate;
 mod copy;
 mod git;
 mod key;
 mod lab;
 pub mod mine;
+mod quantiles;
 mod rehearsal;
 pub mod report;
 mod results;
@@ -12,7 +14,7 @@ mod stats;
 mod suite;
 mod trial;
 
-use std::{collections::BTreeSet, io};
+use std::{collections::BTreeSet, io, path::Path};
 
 use futures_util::{StreamExt, stream};
 
@@ -22,6 +24,7 @@ use crate::{
     settings::ModelChoice,
     text::counted,
 };
+use ablate::Ablation;
 use results::{Results, Trial, TrialStatus};
 use trial::PlannedTrial;
 
@@ -39,6 +42,8 @@ pub struct Evaluation {
     /// How often each task is tried under each variant.
     runs: u32,
     results: Results,
+    /// The file that the variants take apart, if they are not the suite's own.
+    ablation: Option<Ablation>,
 }
 
 /// How far an evaluation has come.
@@ -66,6 +71,7 @@ impl Evaluation {
                 suite,
                 runs,
                 results,
+                ablation: None,
             }),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Failure::Usage(
                 "this evaluation is already running; wait for it, or pass --restart".into(),
@@ -77,6 +83,23 @@ impl Evaluation {
         }
     }
 
+    /// Like `prepare`, with variants that each lack a part of `file` in place of the suite's own.
+    pub async fn prepare_ablation(
+        lab: &Lab,
+        mut suite: Suite,
+        file: &Path,
+        runs: u32,
+        restart: bool,
+        events: &EventSender,
+    ) -> Result<Self> {
+        let mut ablation = Ablation::plan(lab, &mut suite, file)?;
+        pin_commit(lab, &suite).await?;
+        ablation.inspect(lab, &mut suite, events).await?;
+        let mut evaluation = Self::prepare(lab, suite, runs, restart, events).await?;
+        evaluation.ablation = Some(ablation);
+        Ok(evaluation)
+    }
+
     /// Runs the trials that have no result yet, `jobs` at a time. Without a bar, each gets a line.
     pub async fn run(
         &mut self,
@@ -86,6 +109,16 @@ impl Evaluation {
         events: &EventSender,
     ) -> Result<()> {
         let mut progress = self.progress();
+        if let Some(ablation) = &self.ablation {
+            events.notice(format!(
+                "ablating {} as it is on disk takes {}: {} × {} × {}",
+                ablation.file.display(),
+                counted(progress.planned, "trial"),
+                counted(self.suite.variants.len(), "variant"),
+                counted(self.suite.tasks.len(), "task"),
+                counted(self.runs as usize, "run"),
+            ));
+        }
         if progress.finished > 0 {
             let finished = counted(progress.finished, "finished trial");
             events.notice(format!("going on after {finished}; --restart starts over"));

@@ -1,14 +1,15 @@
 //! Intervals for pass rates, and for the difference between two variants.
 //!
-//! Every interval is two-sided at 95%. docs/eval.md explains the choice of methods.
+//! Every interval is two-sided at 95%, alone or together with those that it is corrected for.
+//! docs/eval.md explains the choice of methods.
+
+use super::quantiles;
+
+/// How often an interval may miss the truth.
+const ERROR_RATE: f64 = 0.05;
 
 /// The 97.5th percentile of the normal distribution.
 const Z: f64 = 1.959_963_984_540_054;
-
-/// The 97.5th percentile of Student's t for 1 to 10 degrees of freedom, where series are rough.
-const STUDENT_T: [f64; 10] = [
-    12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469, 2.3646, 2.3060, 2.2622, 2.2281,
-];
 
 /// A 95% confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -83,6 +84,13 @@ impl Difference {
     /// This is a paired t interval over tasks. It is widened to the noise within tasks where that
     /// is larger, as it is when a few tasks happen to agree exactly.
     pub fn paired(baseline: &[Score], other: &[Score]) -> Option<Self> {
+        Self::corrected(baseline, other, 1)
+    }
+
+    /// Like `paired`, for one of several `comparisons` whose intervals must all hold at once.
+    ///
+    /// This is Bonferroni's correction, which stays valid although they share a baseline.
+    pub fn corrected(baseline: &[Score], other: &[Score], comparisons: usize) -> Option<Self> {
         let mut changes = Vec::new();
         let mut variance_within = 0.0;
         for (before, after) in baseline.iter().zip(other) {
@@ -97,8 +105,9 @@ impl Difference {
 
         let n = changes.len() as f64;
         let mean = changes.iter().sum::<f64>() / n;
-        let margin_within = Z * variance_within.sqrt() / n;
-        let margin = margin_between(&changes, mean).max(margin_within);
+        let coverage = 1.0 - ERROR_RATE / comparisons.max(1) as f64;
+        let margin_within = quantiles::normal(coverage) * variance_within.sqrt() / n;
+        let margin = margin_between(&changes, mean, coverage).max(margin_within);
         Some(Self {
             mean,
             interval: Interval {
@@ -109,6 +118,19 @@ impl Difference {
         })
     }
 
+    /// The same comparison, with the two variants in each other's place.
+    pub fn reversed(self) -> Self {
+        // A minus sign alone would turn 0 into -0.
+        Self {
+            mean: 0.0 - self.mean,
+            interval: Interval {
+                low: 0.0 - self.interval.high,
+                high: 0.0 - self.interval.low,
+            },
+            tasks: self.tasks,
+        }
+    }
+
     /// Whether the interval excludes zero.
     pub fn is_beyond_noise(&self) -> bool {
         self.interval.low > 0.0 || self.interval.high < 0.0
@@ -116,7 +138,7 @@ impl Difference {
 }
 
 /// Half the width of the t interval for the mean of `changes`.
-fn margin_between(changes: &[f64], mean: f64) -> f64 {
+fn margin_between(changes: &[f64], mean: f64, coverage: f64) -> f64 {
     // One task says nothing about how tasks differ.
     if changes.len() < 2 {
         return 0.0;
@@ -124,21 +146,7 @@ fn margin_between(changes: &[f64], mean: f64) -> f64 {
     let n = changes.len() as f64;
     let squares: f64 = changes.iter().map(|change| (change - mean).powi(2)).sum();
     let standard_error = (squares / (n - 1.0) / n).sqrt();
-    student_t(changes.len() - 1) * standard_error
-}
-
-/// The 97.5th percentile of Student's t, for at least one degree of freedom.
-fn student_t(degrees_of_freedom: usize) -> f64 {
-    if let Some(&quantile) = STUDENT_T.get(degrees_of_freedom - 1) {
-        return quantile;
-    }
-    // Beyond the table, three terms of the series in 1/v give four decimals.
-    let v = degrees_of_freedom as f64;
-    let first = (Z.powi(3) + Z) / (4.0 * v);
-    let second = (5.0 * Z.powi(5) + 16.0 * Z.powi(3) + 3.0 * Z) / (96.0 * v.powi(2));
-    let third =
-        (3.0 * Z.powi(7) + 19.0 * Z.powi(5) + 17.0 * Z.powi(3) - 15.0 * Z) / (384.0 * v.powi(3));
-    Z + first + second + third
+    quantiles::student_t(coverage, changes.len() - 1) * standard_error
 }
 
 /// The expected figures are from scipy 1.17.1.
@@ -176,22 +184,49 @@ mod tests {
         assert_interval(score(45, 60).wilson(), 0.62768, 0.84223);
     }
 
-    /// `t.ppf`
-    #[test]
-    fn quantiles_of_t_agree_with_scipy() {
-        assert_near(student_t(1), 12.70620);
-        assert_near(student_t(4), 2.77645);
-        assert_near(student_t(10), 2.22814);
-        assert_near(student_t(11), 2.20099);
-        assert_near(student_t(30), 2.04227);
-        assert_near(student_t(200), 1.97190);
-    }
-
     /// `ttest_rel(…).confidence_interval()`
     #[test]
     fn a_paired_interval_agrees_with_scipy() {
         let difference = compare(&[2, 5, 9, 0, 7, 4], &[6, 5, 10, 8, 6, 9], 10);
         assert_interval(difference.interval, -0.07665, 0.64332);
+    }
+
+    /// `ttest_rel(…).confidence_interval(1 - 0.05 / 5)`
+    #[test]
+    fn a_corrected_interval_agrees_with_scipy() {
+        let baseline = [2, 5, 9, 0, 7, 4].map(|passed| score(passed, 10));
+        let other = [6, 5, 10, 8, 6, 9].map(|passed| score(passed, 10));
+        let difference = Difference::corrected(&baseline, &other, 5).unwrap();
+        assert_interval(difference.interval, -0.28133, 0.84799);
+    }
+
+    /// Twenty tasks, three runs and ten variants, none of which differs from the baseline.
+    #[test]
+    fn few_ablations_of_an_idle_file_find_anything() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut alarms = 0;
+        for _ in 0..400 {
+            let rates: Vec<f64> = (0..20).map(|_| random.f64()).collect();
+            let baseline = draw(&mut random, &rates);
+            let mut others = (0..10).map(|_| draw(&mut random, &rates));
+            if others.any(|other| {
+                Difference::corrected(&baseline, &other, 10)
+                    .unwrap()
+                    .is_beyond_noise()
+            }) {
+                alarms += 1;
+            }
+        }
+        assert!(alarms <= 20, "{alarms}");
+    }
+
+    fn draw(random: &mut fastrand::Rng, rates: &[f64]) -> Vec<Score> {
+        let mut scores = Vec::new();
+        for &rate in rates {
+            let passed = (0..3).filter(|_| random.f64() < rate).count();
+            scores.push(score(passed as u32, 3));
+        }
+        scores
     }
 
     #[test]

@@ -65,6 +65,8 @@ pub struct Variant {
     pub files: Vec<(PathBuf, Vec<u8>)>,
     /// The file, line and name, for messages.
     pub place: String,
+    /// Whether it stands in a suite's file.
+    pub is_written: bool,
 }
 
 /// A suite as it is written. The spans give messages their line numbers.
@@ -213,6 +215,7 @@ impl SuiteSource<'_> {
                 flags,
                 files,
                 place,
+                is_written: true,
             });
         }
         Ok(variants)

@@ -30,14 +30,23 @@ pub fn fit(text: &str, columns: usize) -> String {
 
 /// `parts` with dots between, on as few lines of `columns` as keep each part whole.
 pub fn dotted(parts: &[String], columns: usize) -> String {
+    fill(parts.iter().map(String::as_str), DOT, columns)
+}
+
+/// `paragraph`, broken at its spaces into lines of `columns`.
+pub fn wrapped(paragraph: &str, columns: usize) -> String {
+    fill(paragraph.split(' '), " ", columns)
+}
+
+fn fill<'a>(parts: impl Iterator<Item = &'a str>, separator: &str, columns: usize) -> String {
     let mut lines: Vec<String> = Vec::new();
     for part in parts {
         match lines.last_mut() {
-            Some(line) if line.width() + DOT.width() + part.width() < columns => {
-                line.push_str(DOT);
+            Some(line) if line.width() + separator.width() + part.width() < columns => {
+                line.push_str(separator);
                 line.push_str(part);
             }
-            _ => lines.push(part.clone()),
+            _ => lines.push(part.to_owned()),
         }
     }
     lines.join("\n")
