@@ -144,6 +144,19 @@ fn a_renamed_test_runs_under_its_new_name() {
 }
 
 #[test]
+fn a_deleted_test_does_not_count_against_the_agent() {
+    let project = started();
+    project.write("tests/test_old.sh", "! grep -q plum lib.sh\n");
+    commit(&project, "Forbid plum");
+    project.sh("git rm -q tests/test_old.sh");
+    write_fix(&project, "plum", "tests/test_new.sh");
+    commit(&project, "Add plum");
+    mine(&project, &CHECK.replace("{tests}", "tests/*"), &[]).ok();
+
+    assert_eq!(passed_by(&project, "echo plum >>lib.sh", &[]), 1);
+}
+
+#[test]
 fn odd_names_and_messages_stay_text() {
     let project = started();
     write_fix(&project, "plum", "tests/test_$(exit) 'é\" [*]\n.sh");
@@ -216,6 +229,15 @@ fn an_existing_file_is_refused_before_any_work() {
     assert_has!(run.stderr, "--out");
     assert_eq!(run.stdout, "");
     assert_eq!(project.read(SUITE), "mine");
+}
+
+#[test]
+fn a_file_that_cannot_be_created_is_refused_before_any_work() {
+    let project = with_fixes(&["plum"]);
+    for out in ["lib.sh/a.toml", "folder/", &"n".repeat(300)] {
+        let run = mine(&project, CHECK, &["--out", out]).exits(2);
+        assert_has!(run.stderr, "cannot create");
+    }
 }
 
 #[test]

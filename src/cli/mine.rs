@@ -31,7 +31,8 @@ pub async fn run(args: MineArgs, host: &Host, console: &mut Console) -> Result<(
 
     let screen = Rc::clone(&console.screen);
     let mut view = TerminalView::new(Rc::clone(&screen), Verbosity::Normal);
-    let lab = Lab::new(settings, Layer::default(), Vec::new())?;
+    let about_settings = settings.warnings.clone();
+    let lab = Lab::new(settings, Layer::default(), about_settings)?;
     let running = console.show_while(&mut view, async |events| mining.run(&lab, events).await);
     let ended = running.await;
     let warnings: Vec<String> = lab.warnings().iter().map(ToString::to_string).collect();

@@ -45,6 +45,8 @@ struct SortedFiles<'a> {
     hidden: Vec<&'a ChangedFile>,
     /// The tests to run, as paths from the working folder.
     runnable: Vec<&'a Path>,
+    /// Those of `hidden` that the commit deletes, as paths from there too.
+    deleted: Vec<&'a Path>,
 }
 
 impl Candidate {
@@ -61,10 +63,9 @@ impl Candidate {
         let Some(subject) = message.lines().next() else {
             return Err(DropReason::NoMessage);
         };
-        let tests = hidden_paths(&files, &options.check)?;
-        let runnable = files.runnable.iter().filter_map(|path| path.to_str());
-        let runnable: Vec<&str> = runnable.collect();
-        let check = template::fill(&options.check, &runnable)?;
+        let tests = hidden_paths(&files)?;
+        let runnable = as_text(&files.runnable);
+        let check = template::fill_check(&options.check, &runnable, &as_text(&files.deleted))?;
         let setup = options.setup.as_ref();
         let setup = setup.map(|setup| template::fill(setup, &runnable));
 
@@ -100,14 +101,15 @@ impl<'a> SortedFiles<'a> {
                 FileRole::Incidental => {}
                 _ => sorted.hidden.push(file),
             }
-            if file.after.is_some()
-                && let Ok(path) = file.path.strip_prefix(folder)
-            {
-                match role {
-                    FileRole::Test => sorted.runnable.push(path),
-                    FileRole::LikelyTest => likely_tests.push(path),
-                    _ => {}
-                }
+            let Ok(path) = file.path.strip_prefix(folder) else {
+                continue;
+            };
+            match role {
+                FileRole::Source | FileRole::Incidental => {}
+                _ if file.after.is_none() => sorted.deleted.push(path),
+                FileRole::Test => sorted.runnable.push(path),
+                FileRole::LikelyTest => likely_tests.push(path),
+                FileRole::Support => {}
             }
         }
         if sorted.runnable.is_empty() {
@@ -141,22 +143,22 @@ fn require_shape_of_task(
     Ok(())
 }
 
-/// The task's `tests`. A deleted test is among them, so that a trial deletes it too, unless the
-/// check names the files that it runs.
-fn hidden_paths(files: &SortedFiles, check: &str) -> Result<Vec<PathBuf>, DropReason> {
+fn hidden_paths(files: &SortedFiles) -> Result<Vec<PathBuf>, DropReason> {
     let mut paths = Vec::new();
     for file in &files.hidden {
-        let is_deleted_test = file.after.is_none() && FileRole::of(&file.path) != FileRole::Support;
-        if is_deleted_test && check.contains(template::TESTS) {
-            continue;
-        }
         // TOML holds only Unicode.
         if file.path.to_str().is_none() {
             return Err(DropReason::UnusablePath);
         }
-        paths.push(file.path.clone());
+        if file.after.is_some() {
+            paths.push(file.path.clone());
+        }
     }
     Ok(paths)
+}
+
+fn as_text<'a>(paths: &[&'a Path]) -> Vec<&'a str> {
+    paths.iter().filter_map(|path| path.to_str()).collect()
 }
 
 fn read_versions(files: &[&ChangedFile], blobs: &mut BlobReader) -> Vec<FileVersions> {

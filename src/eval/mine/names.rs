@@ -133,6 +133,10 @@ impl<'a> Vocabulary<'a> {
             let gap = &code[previous_end..found.start()];
             if gap.contains('\n') {
                 previous = "";
+            }
+            // A signature may have a line for each parameter, and a line may go on with a body.
+            let is_between_parameters = gap.trim().ends_with(['(', ',']);
+            if gap.contains('{') || (gap.contains('\n') && !is_between_parameters) {
                 is_in_signature = false;
             }
             is_in_signature |= FUNCTION_KEYWORDS.contains(&token);
@@ -221,17 +225,21 @@ impl<'a> Occurrence<'a> {
 
     fn is_variable(&self) -> bool {
         let is_assigned = self.starts_line() && self.rest.starts_with(" = ");
-        is_assigned || self.rest.starts_with(" :=") || self.follows(&VARIABLE_KEYWORDS)
+        let is_bound = self.rest.starts_with(" :=") || self.follows(&VARIABLE_KEYWORDS);
+        is_assigned || is_bound || self.is_parameter()
+    }
+
+    fn is_parameter(&self) -> bool {
+        self.is_in_signature && (self.starts_line() || self.gap.ends_with(['(', ',']))
     }
 
     fn may_define(&self) -> bool {
         let rest = self.rest.trim_start_matches([' ', '?']);
         let is_operator = rest.starts_with("==") || rest.starts_with("::");
         let gets_value = rest.starts_with([':', '=']) && !is_operator;
-        let is_parameter = self.is_in_signature && self.gap.ends_with(['(', ',']);
         let is_listed = self.starts_line() && !rest.starts_with(['.', ':', '!']);
         let is_method = self.follows(&["async", "get", "static"]);
-        gets_value || is_parameter || is_listed || is_method
+        gets_value || self.is_parameter() || is_listed || is_method
     }
 
     fn is_borrowed(&self) -> bool {

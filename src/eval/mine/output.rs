@@ -48,9 +48,7 @@ impl MinedSuite {
                 "{shown} exists, and is never overwritten; move it, or name another file with --out"
             )));
         }
-        let mut folders = path.ancestors();
-        let nearest = folders.find(|folder| folder.symlink_metadata().is_ok());
-        if let Err(error) = tempfile::tempfile_in(nearest.unwrap_or(&path)) {
+        if let Err(error) = try_creating(&path) {
             return Err(Failure::Usage(format!(
                 "cannot create {shown}: {}; name another file with --out",
                 error.kind()
@@ -111,4 +109,19 @@ impl MinedSuite {
         self.bytes = bytes;
         Ok(())
     }
+}
+
+/// Finds what would keep `path` from being created, and leaves nothing behind.
+fn try_creating(path: &Path) -> io::Result<()> {
+    if path.file_name().is_none() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    for ancestor in path.ancestors() {
+        match ancestor.symlink_metadata() {
+            Ok(_) => return tempfile::tempfile_in(ancestor).map(drop),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }

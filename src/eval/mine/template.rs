@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use super::tally::DropReason;
 
-pub const TESTS: &str = "{tests}";
+const TESTS: &str = "{tests}";
 const PLACEHOLDERS: [(&str, WordsFor); 3] = [
     (TESTS, file_words),
     ("{packages}", go_package_words),
@@ -15,6 +15,17 @@ const OTHER_QUOTINGS: [&str; 3] = ["`", "<<", "#"];
 
 /// The arguments that stand for one test file. There are none for a file of another language.
 type WordsFor = fn(&str) -> Vec<String>;
+
+/// Like `fill`. A check that finds tests by itself would also run those that the commit deletes,
+/// which the agent is not asked to do. So it removes them first.
+pub fn fill_check(template: &str, tests: &[&str], deleted: &[&str]) -> Result<String, DropReason> {
+    let check = fill(template, tests)?;
+    if deleted.is_empty() || template.contains(TESTS) {
+        return Ok(check);
+    }
+    let deleted = arguments(deleted, file_words, true)?;
+    Ok(format!("rm -f {deleted}; {check}"))
+}
 
 /// `template` with its placeholders filled in. `tests` are paths from the folder where it runs.
 pub fn fill(template: &str, tests: &[&str]) -> Result<String, DropReason> {
@@ -40,7 +51,11 @@ pub fn fill(template: &str, tests: &[&str]) -> Result<String, DropReason> {
 
 fn can_quote_after(before: &str) -> bool {
     let is_inside_quotes = shlex::split(before).is_none();
-    !is_inside_quotes && !OTHER_QUOTINGS.iter().any(|mark| before.contains(mark))
+    // In `"$(a "{tests}")"` the quotes seem closed, but a new pair has begun.
+    let may_nest_quotes = before.contains('"') && (before.contains("$(") || before.contains("${"));
+    !is_inside_quotes
+        && !may_nest_quotes
+        && !OTHER_QUOTINGS.iter().any(|mark| before.contains(mark))
 }
 
 fn arguments(tests: &[&str], words_for: WordsFor, can_quote: bool) -> Result<String, DropReason> {
