@@ -226,7 +226,8 @@ impl<'a> Occurrence<'a> {
     fn is_variable(&self) -> bool {
         let is_assigned = self.starts_line() && self.rest.starts_with(" = ");
         let is_bound = self.rest.starts_with(" :=") || self.follows(&VARIABLE_KEYWORDS);
-        is_assigned || is_bound || self.is_parameter()
+        let is_before_arrow = self.rest.starts_with(") =>");
+        is_assigned || is_bound || is_before_arrow || self.is_parameter()
     }
 
     fn is_parameter(&self) -> bool {
