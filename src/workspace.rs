@@ -1,6 +1,7 @@
 //! Where a run works: the project root, its git folders, and what a path really points at.
 
 mod deny;
+mod enclosure;
 mod walk;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 use crate::{files, host};
 
 pub use deny::{DeniedGlobs, DenyList};
+pub use enclosure::Enclosures;
 pub use walk::{Walk, has_safe_ignore_files, ignore_rules, is_off_limits, walker};
 
 /// Where a link leads that holds the place of a protected file while a sandbox lasts. Nothing can

@@ -7,7 +7,7 @@ const SUITE: &str = r#"
 name = "note"
 prompt = "Leave a note."
 setup = "git log -1 --format=%s >subject"
-check = "test -f NOTES.md && grep -q start subject && ! touch $HOME/escaped"
+check = "test -f NOTES.md && grep -q start subject && ! touch $HOME/.gitconfig"
 
 [[variant]]
 name = "current"

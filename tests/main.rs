@@ -9,6 +9,7 @@ mod changes;
 mod changes_at_random;
 mod claude_settings;
 mod commands;
+mod commit_tasks;
 mod compaction;
 mod context;
 mod deny_read;
@@ -53,6 +54,8 @@ mod sandbox_hints;
 mod saved_output;
 #[cfg(target_os = "linux")]
 mod scratch;
+#[cfg(target_os = "linux")]
+mod seal;
 mod searching;
 mod secrets;
 mod sessions;

@@ -82,7 +82,7 @@ pub fn machines_with_a_sandbox() -> Vec<Machine> {
 }
 
 /// Makes the kernel refuse user namespaces, and perhaps Landlock, as a locked-down container does.
-fn lock_down(command: &mut Command, machine: Machine) {
+pub fn lock_down(command: &mut Command, machine: Machine) {
     let flag = libc::CLONE_NEWUSER as u64;
     let has_flag = SeccompCmpOp::MaskedEq(flag);
     let new_user = SeccompCondition::new(0, SeccompCmpArgLen::Qword, has_flag, flag).unwrap();

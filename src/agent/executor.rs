@@ -50,7 +50,7 @@ pub struct Executor {
     pub(super) launcher: Rc<Launcher>,
     sandboxes: RefCell<Rc<Sandboxes>>,
     /// It outlasts a change of mode.
-    pub(super) scratch: Scratch,
+    pub(super) scratch: Rc<Scratch>,
     servers: OnceCell<Servers>,
     /// A cancel leaves the command here, so that the end of the run can wait until it is gone.
     running_command: Mutex<Option<RunningCommand>>,
@@ -92,7 +92,7 @@ impl Executor {
             settings: RefCell::new(settings),
             launcher,
             sandboxes: RefCell::default(),
-            scratch: Scratch::default(),
+            scratch: Rc::default(),
             servers: OnceCell::new(),
             running_command: Mutex::default(),
             recorder: Arc::new(Mutex::new(recorder)),
@@ -103,6 +103,14 @@ impl Executor {
             saved_output: OnceCell::new(),
             janitor: RefCell::default(),
         }
+    }
+
+    /// Uses scratch space that outlasts the session, if there is one. Its owner removes it.
+    pub fn sharing(mut self, scratch: Option<Rc<Scratch>>) -> Self {
+        if let Some(scratch) = scratch {
+            self.scratch = scratch;
+        }
+        self
     }
 
     fn settings(&self) -> Rc<Settings> {
@@ -127,7 +135,9 @@ impl Executor {
         self.remove_saved_output().await;
         let sandboxes = self.sandboxes.take();
         tokio::join!(sandboxes.shut_down(), self.launcher.shut_down());
-        self.scratch.remove().await;
+        if Rc::strong_count(&self.scratch) == 1 {
+            self.scratch.remove().await;
+        }
     }
 
     pub(super) fn set_conversation(&self, id: &str) {

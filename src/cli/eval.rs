@@ -40,6 +40,7 @@ pub async fn run(args: args::EvalArgs, host: &Host, console: &mut Console) -> Re
 
     let view = TerminalView::new(Rc::clone(&console.screen), Verbosity::of(&settings.run));
     let lab = Lab::new(settings, flags, warnings)?;
+    lab.set_jobs(args.jobs as usize);
     let result = evaluate(&args, suite, &lab, view, console).await;
     lab.close().await;
     result

@@ -29,7 +29,7 @@ mod watch;
 pub use front_matter::{Entry, FrontMatter};
 pub use globs::PathGlobs;
 pub use listing::Listing;
-pub use markdown::{Heading, outline};
+pub use markdown::{Heading, import_lines, inline_imports, outline};
 pub use places::{Owner, own_places};
 pub use source::{Fitted, passages};
 pub use watch::{Watch, Watched};

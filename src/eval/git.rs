@@ -1,25 +1,43 @@
 //! Running git for the copies.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
+    io::{self, Read},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    process::{Command, Stdio},
     time::Duration,
 };
 
 use crate::{
-    process::{Launcher, Program},
+    blocking,
+    process::{Launcher, Output, Program},
     runtime::launcher_for,
     settings::Settings,
+    workspace::GitFolders,
 };
 
 /// Checking out a very large project takes minutes.
 const TIMEOUT: Duration = Duration::from_secs(1800);
+/// Enough for about two million files.
+const MAX_LISTING_BYTES: u64 = 128 << 20;
+/// By these, git finds the user's settings, and so all that the user ignores.
+const SETTINGS_VARIABLES: [&str; 3] = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
+const VARIABLES: [(&str, &str); 2] = [
+    // Even `git status` would otherwise rewrite the index of the user's checkout.
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    // The seal reads and writes a copy's refs as files.
+    ("GIT_DEFAULT_REF_FORMAT", "files"),
+];
 /// A copy's commits must not depend on the user's identity, hooks or signing.
-const CONFIG: [&str; 5] = [
+const CONFIG: [&str; 8] = [
     "user.name=zero",
     "user.email=zero@localhost",
     "commit.gpgsign=false",
     "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
     "gc.auto=0",
 ];
 
@@ -27,11 +45,15 @@ const CONFIG: [&str; 5] = [
 pub struct Git {
     program: Option<PathBuf>,
     launcher: Launcher,
+    settings_variables: Vec<(OsString, OsString)>,
 }
 
 impl Git {
     pub fn new(settings: &Settings) -> Self {
+        let mut variables = settings.host.vars.clone();
+        variables.retain(|name, _| SETTINGS_VARIABLES.iter().any(|known| name == known));
         Self {
+            settings_variables: variables.into_iter().collect(),
             program: settings.host.find_program("git"),
             launcher: launcher_for(settings),
         }
@@ -39,30 +61,105 @@ impl Git {
 
     /// Returns what git printed. `words` are split at spaces, and `paths` follow them as they are.
     pub async fn run(&self, folder: &Path, words: &str, paths: &[&Path]) -> Result<String, String> {
-        let Some(program) = &self.program else {
-            return Err("git is not on PATH; install it".into());
-        };
+        self.run_with_input(folder, words, paths, Vec::new()).await
+    }
+
+    /// Like `run`, with `input` on git's stdin.
+    pub async fn run_with_input(
+        &self,
+        folder: &Path,
+        words: &str,
+        paths: &[&Path],
+        input: Vec<u8>,
+    ) -> Result<String, String> {
+        let output = self.output(folder, words, paths, input).await?;
+        if output.status != Some(0) {
+            return Err(describe_failure(words, &output));
+        }
+        Ok(output.stdout.trim().to_owned())
+    }
+
+    /// Stages all files, but for those that git cannot take, such as an empty nested repository.
+    pub async fn add_all(&self, root: &Path) -> Result<(), String> {
+        let words = "add --all --ignore-errors";
+        let output = self.output(root, words, &[], Vec::new()).await?;
+        match output.status {
+            Some(0 | 1) => Ok(()),
+            _ => Err(describe_failure(words, &output)),
+        }
+    }
+
+    /// Runs a command that only reads, and that prints paths which end in NUL. Unlike with `run`,
+    /// the list may be long, and its paths need not be UTF-8.
+    pub async fn list_paths(&self, root: &Path, words: &str) -> Result<Vec<PathBuf>, String> {
+        let shown = root.display();
+        let folders = GitFolders::find(root).ok_or(format!("{shown} is no git repository"))?;
+        let mut command = crate::git::command(self.program()?, &folders.own);
+        command
+            .envs(self.settings_variables.clone())
+            .current_dir(root)
+            .arg("--work-tree=.")
+            .args(words.split(' '));
+        let listed = blocking::run(move || read_paths(command)).await;
+        listed.map_err(|error| format!("git cannot list the files of {shown}: {error}"))
+    }
+
+    fn program(&self) -> Result<&Path, &'static str> {
+        let program = self.program.as_deref();
+        program.ok_or("git is not on PATH; install it")
+    }
+
+    async fn output(
+        &self,
+        folder: &Path,
+        words: &str,
+        paths: &[&Path],
+        input: Vec<u8>,
+    ) -> Result<Output, String> {
         let mut args: Vec<&OsStr> = Vec::new();
         for setting in CONFIG {
             args.extend([OsStr::new("-c"), OsStr::new(setting)]);
         }
         args.extend(words.split(' ').map(OsStr::new));
         args.extend(paths.iter().map(|path| path.as_os_str()));
-        // Even `git status` would otherwise rewrite the index of the user's checkout.
-        let program =
-            Program::new(program.clone(), args, folder).with_env([("GIT_OPTIONAL_LOCKS", "0")]);
-
-        match self.launcher.output(program, Vec::new(), TIMEOUT).await {
-            Ok(output) if output.status == Some(0) => Ok(output.stdout.trim().to_owned()),
-            Ok(output) => {
-                let subcommand = words.split(' ').next().unwrap_or_default();
-                Err(format!("git {subcommand}: {}", output.describe_failure()))
-            }
-            Err(error) => Err(format!("git: {error}")),
-        }
+        let program = Program::new(self.program()?.to_owned(), args, folder).with_env(VARIABLES);
+        let output = self.launcher.output(program, input, TIMEOUT).await;
+        output.map_err(|error| format!("git: {error}"))
     }
 
     pub async fn shut_down(&self) {
         self.launcher.shut_down().await;
     }
+}
+
+fn describe_failure(words: &str, output: &Output) -> String {
+    let subcommand = words.split(' ').find(|word| !word.starts_with('-'));
+    let subcommand = subcommand.unwrap_or_default();
+    format!("git {subcommand}: {}", output.describe_failure())
+}
+
+fn read_paths(mut command: Command) -> io::Result<Vec<PathBuf>> {
+    command.stdin(Stdio::null()).stderr(Stdio::null());
+    let mut process = command.stdout(Stdio::piped()).spawn()?;
+    let output = process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut listing = Vec::new();
+    // This closes the pipe, which ends a git that has more to say.
+    let read = output.take(MAX_LISTING_BYTES).read_to_end(&mut listing);
+    let status = process.wait()?;
+    if read? as u64 == MAX_LISTING_BYTES {
+        return Err(io::Error::other("the list is over 128 MiB"));
+    }
+    if !status.success() {
+        return Err(io::Error::other(format!(
+            "{status}; see what `git status` says"
+        )));
+    }
+    let mut paths = Vec::new();
+    for name in listing.split(|&byte| byte == 0) {
+        if !name.is_empty() {
+            // This drops the slash after a folder.
+            paths.push(Path::new(OsStr::from_bytes(name)).components().collect());
+        }
+    }
+    Ok(paths)
 }

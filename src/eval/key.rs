@@ -25,12 +25,21 @@ pub fn evaluation_key(lab: &Lab, suite: &Suite, origins: Vec<String>) -> String 
     for task in &suite.tasks {
         parts.extend([task.name.clone(), task.prompt.clone(), task.check.clone()]);
         parts.extend(task.setup.clone());
+        if let Some(name) = &task.commit {
+            let found = lab.fixes.borrow().get(name).map(|fix| fix.id.clone());
+            parts.push(found.unwrap_or_else(|| name.clone()));
+            parts.extend(task.tests.iter().map(|path| path.display().to_string()));
+        }
         if let Some(dir) = &task.dir {
             for file in copy::files_of(dir).flatten() {
                 let name = file.file_name().display();
                 parts.push(format!("{name} {}", content_digest(file.path())));
             }
         }
+    }
+
+    if suite.tasks.iter().any(|task| task.commit.is_some()) {
+        parts.extend(lab.today.get().map(|today| today.digest()));
     }
 
     for variant in &suite.variants {

@@ -1,19 +1,24 @@
-//! What all trials of an evaluation share, and staging a copy for one.
+//! What all trials of an evaluation share, and running a suite's commands.
 
 use std::{
-    cell::{OnceCell, RefCell},
-    fmt,
+    cell::{Cell, OnceCell, RefCell},
+    collections::BTreeMap,
+    fmt, io,
     path::{Path, PathBuf},
-    rc::Rc,
+    sync::Arc,
     time::Duration,
 };
 
 use tempfile::TempDir;
+use tokio::sync::OnceCell as AsyncOnceCell;
 
 use super::{
+    commit::FixCommit,
     copy::ProjectCopy,
+    file_set::FileSet,
     git::Git,
-    suite::{SuiteTask, Variant, fault},
+    seal::{COPIES_PREFIX, Seal},
+    suite::SuiteTask,
 };
 use crate::{
     failure::{Failure, Result},
@@ -23,10 +28,12 @@ use crate::{
     },
     protocol::{Diagnostic, Mode},
     runtime::{Runtime, launcher_for},
-    settings::{Layer, Settings, open_workspace},
+    settings::{Layer, Settings},
     text,
     workspace::resolve_or_keep,
 };
+
+pub use super::stage::Stage;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(1800);
 /// The check gets this much of the answer in `ZERO_ANSWER`. The kernel limits a variable's size.
@@ -50,20 +57,24 @@ pub struct Lab {
     /// Why no further trial starts.
     pub(super) stopped_by: OnceCell<Failure>,
     /// Holds all copies, so that one which an interrupted trial was still writing to goes too.
-    copies: TempDir,
-    hidden: RefCell<Vec<PathBuf>>,
+    pub(super) copies: TempDir,
+    /// How many copies are rehearsed at once.
+    pub(super) jobs: Cell<usize>,
+    /// What `hide` was given, resolved.
+    pub(super) hidden: RefCell<Vec<PathBuf>>,
+    pub(super) seal: AsyncOnceCell<Seal>,
+    /// Read once, so that an edit during the evaluation does not reach some trials only.
+    pub(super) today: AsyncOnceCell<Arc<FileSet>>,
+    /// The commits that tasks name, by those names.
+    pub(super) fixes: RefCell<BTreeMap<String, FixCommit>>,
+    /// Whether a suite's command has found the sandbox weaker than full.
+    pub(super) lacks_full_sandbox: Cell<bool>,
     warnings: RefCell<Vec<Diagnostic>>,
-}
-
-/// A copy that is ready for the agent, and the settings that hold in it.
-pub struct Stage {
-    pub copy: ProjectCopy,
-    pub settings: Settings,
 }
 
 /// How a suite's `setup` or `check` failed.
 pub enum CommandFault {
-    NotStarted(std::io::Error),
+    NotStarted(io::Error),
     Ended {
         /// `None` after a timeout.
         status: Option<i32>,
@@ -77,7 +88,10 @@ pub enum CommandFault {
 impl Lab {
     /// `warnings` are those that came up in reading the suite.
     pub fn new(settings: Settings, flags: Layer, warnings: Vec<Diagnostic>) -> Result<Self> {
-        let copies = tempfile::Builder::new().prefix("zero-eval-").tempdir();
+        let temp = resolve_or_keep(std::env::temp_dir());
+        let copies = tempfile::Builder::new()
+            .prefix(COPIES_PREFIX)
+            .tempdir_in(temp);
         let copies = copies.map_err(|error| {
             Failure::Usage(format!(
                 "cannot make a folder for copies: {error}; set TMPDIR"
@@ -91,7 +105,12 @@ impl Lab {
             commit: OnceCell::new(),
             stopped_by: OnceCell::new(),
             copies,
+            jobs: Cell::new(1),
             hidden: RefCell::default(),
+            seal: AsyncOnceCell::new(),
+            today: AsyncOnceCell::new(),
+            fixes: RefCell::default(),
+            lacks_full_sandbox: Cell::new(false),
             warnings: RefCell::new(warnings),
         })
     }
@@ -121,101 +140,31 @@ impl Lab {
         self.hidden.borrow_mut().push(path);
     }
 
-    /// Brings the stage's files to the task's commit, as the reference solution.
-    pub(super) async fn apply_fix(&self, stage: &Stage, task: &SuiteTask) -> Result<(), String> {
-        let commit = task.commit.as_ref().ok_or("it has no `commit`")?;
-        let words = "read-tree --reset -u";
-        self.git
-            .run(&stage.copy.root, words, &[Path::new(commit)])
-            .await?;
-        Ok(())
+    /// Sets how many copies are rehearsed at once.
+    pub fn set_jobs(&self, jobs: usize) {
+        self.jobs.set(jobs.max(1));
     }
 
-    /// Copies the project, runs the task's `setup`, and lays the variant's files over it.
-    pub(super) async fn stage(&self, task: &SuiteTask, variant: &Variant) -> Result<Stage> {
-        let copy = self.copy_for(task).await;
-        let copy = copy.map_err(|why| fault(&task.place, why))?;
-        if let Some(setup) = &task.setup {
-            let settings = self.settings_in(&copy, task, variant)?;
-            if let Err(why) = self.run_command(settings, setup, true, "").await {
-                return Err(fault(&task.place, format!("its setup failed: {why}")));
-            }
-        }
-        if let Err(why) = copy.lay_over(&self.git, &variant.files).await {
-            return Err(fault(&variant.place, why));
-        }
-        // Read again, since the setup and the variant may have changed the settings' files.
-        let settings = self.settings_in(&copy, task, variant)?;
-        Ok(Stage { copy, settings })
-    }
-
-    async fn copy_for(&self, task: &SuiteTask) -> Result<ProjectCopy, String> {
-        let copy = ProjectCopy::create_in(self.copies.path())?;
-        let parent = task.commit.as_ref().map(|commit| format!("{commit}^"));
-        match (&task.dir, parent.as_ref().or(self.commit.get())) {
-            (Some(dir), _) => copy.import(&self.git, dir).await?,
-            (None, Some(commit)) => {
-                let project = &self.settings.workspace.root;
-                copy.check_out(&self.git, project, commit).await?;
-            }
-            (None, None) => return Err("it has no `dir`, and there is no commit to copy".into()),
-        }
-        Ok(copy)
-    }
-
-    /// A copy of the project is worked in from the same folder as the original, and shares the
-    /// original's trust.
-    fn settings_in(
-        &self,
-        copy: &ProjectCopy,
-        task: &SuiteTask,
-        variant: &Variant,
-    ) -> Result<Settings> {
-        let original = &self.settings;
-        let mut cwd = copy.root.clone();
-        if task.dir.is_none()
-            && let Ok(below) = original
-                .workspace
-                .cwd
-                .strip_prefix(&original.workspace.root)
-            && copy.root.join(below).is_dir()
-        {
-            cwd = copy.root.join(below);
-        }
-        let flags = variant.flags.clone().over(self.flags.clone());
-        let workspace = open_workspace(&original.host, Some(&cwd))?;
-        let host = Rc::clone(&original.host);
-        let mut settings = Settings::load_in(host, flags, workspace, original.store.clone())
-            .map_err(|why| fault(&variant.place, why))?;
-        let files = variant.files.iter();
-        settings.prompt.variant_files = files.map(|(path, _)| path.clone()).collect();
-        if settings.model.fallback.take().is_some() {
-            self.warn("--fallback-model is not used, since a score must be one model's");
-        }
-        Ok(settings)
-    }
-
-    /// Runs the task's `check`, which sees the agent's answer in `ZERO_ANSWER`.
+    /// Puts in the task's `tests`, gives the copy its history back, and runs the task's `check`,
+    /// which sees the agent's answer in `ZERO_ANSWER`. No agent may work on the stage afterwards.
     pub(super) async fn check(
         &self,
         stage: &Stage,
         task: &SuiteTask,
         answer: &str,
     ) -> Result<(), CommandFault> {
-        if let Some(commit) = &task.commit {
-            for path in &task.tests {
-                let paths = [Path::new(commit), Path::new("--"), path];
-                let taken = self.git.run(&stage.copy.root, "checkout", &paths).await;
-                taken.map_err(|why| CommandFault::NotStarted(std::io::Error::other(why)))?;
-            }
-        }
-        let settings = stage.settings.clone();
-        self.run_command(settings, &task.check, false, answer).await
+        let settings = stage.unseal().await.map_err(|error| {
+            let why = format!("the copy cannot be prepared for the check: {error}");
+            CommandFault::NotStarted(io::Error::other(why))
+        })?;
+        self.run_command(&stage.copy, settings, &task.check, false, answer)
+            .await
     }
 
     /// A suite's commands run in the sandbox of the default mode, whatever the variant's mode is.
-    async fn run_command(
+    pub(super) async fn run_command(
         &self,
+        copy: &ProjectCopy,
         mut settings: Settings,
         command: &str,
         needs_network: bool,
@@ -223,10 +172,12 @@ impl Lab {
     ) -> Result<(), CommandFault> {
         settings.permissions.mode = Mode::Auto;
         let network = needs_network || settings.permissions.network;
-        let sandbox = SupervisorHandle::new(Some(Policy::prepare(&settings, network)));
+        let policy = Policy::with_scratch(&settings, network, &copy.scratch);
+        let sandbox = SupervisorHandle::new(Some(policy));
         let strength = sandbox.strength().await.map_err(CommandFault::NotStarted)?;
         if let Some(warning) = strength.warning() {
             self.warn(warning);
+            self.lacks_full_sandbox.set(true);
         }
         let launcher = launcher_for(&settings);
         let supervisor = match strength {

@@ -1,17 +1,25 @@
 //! `zero eval`: every task under every variant, several times, each in a copy of its own.
 
 mod ablate;
+mod commit;
 mod copy;
+mod editable;
+mod file_set;
 mod git;
+mod history;
 mod key;
 mod lab;
+mod likeness;
 pub mod mine;
 mod quantiles;
 mod rehearsal;
 pub mod report;
 mod results;
+mod seal;
+mod stage;
 mod stats;
 mod suite;
+mod today;
 mod trial;
 
 use std::{collections::BTreeSet, io, path::Path};
@@ -21,10 +29,10 @@ use futures_util::{StreamExt, stream};
 use crate::{
     failure::{Blame, Failure, Result},
     protocol::EventSender,
-    settings::ModelChoice,
     text::counted,
 };
 use ablate::Ablation;
+use rehearsal::rehearse_all;
 use results::{Results, Trial, TrialStatus};
 use trial::PlannedTrial;
 
@@ -209,25 +217,6 @@ async fn pin_commit(lab: &Lab, suite: &Suite) -> Result<()> {
         lab.warn("the copies lack submodules; if a task needs them, fetch them in its `setup`");
     }
     Ok(())
-}
-
-/// Rehearses each task under the first variant, and each variant with the first task. Returns the
-/// `provider/model` of each distinct choice of model.
-async fn rehearse_all(lab: &Lab, suite: &Suite, events: &EventSender) -> Result<Vec<String>> {
-    let mut choices: Vec<ModelChoice> = Vec::new();
-    let mut origins = Vec::new();
-    for (variant_index, variant) in suite.variants.iter().enumerate() {
-        let task_count = if variant_index == 0 { usize::MAX } else { 1 };
-        for task in suite.tasks.iter().take(task_count) {
-            events.activity(format!("checking {} under {}", task.name, variant.name));
-            let reached = rehearsal::rehearse(lab, task, variant).await?;
-            if !choices.contains(&reached.choice) {
-                choices.push(reached.choice);
-                origins.push(reached.origin);
-            }
-        }
-    }
-    Ok(origins)
 }
 
 /// Variants alternate, so that drift at the provider, or an early stop, treats them alike.

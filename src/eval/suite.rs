@@ -51,6 +51,9 @@ pub struct SuiteTask {
     /// Paths from the project root, which are taken from `commit` after the agent has finished.
     #[serde(default)]
     pub tests: Vec<PathBuf>,
+    /// The file that it is written in, which its agent must not read.
+    #[serde(skip)]
+    pub suite: Option<PathBuf>,
     /// The file, line and name, for messages.
     #[serde(skip)]
     pub place: String,
@@ -103,7 +106,7 @@ struct VariantFlags {
 }
 
 impl Suite {
-    /// Reads and checks a suite. The first mistake in it is a usage error that gives its place.
+    /// Reads and checks a suite. Its mistakes are one usage error, which gives their places.
     pub fn load(path: &Path, host: &Host, warnings: &mut Vec<Diagnostic>) -> Result<Self> {
         let shown = path.display().to_string();
         let file = files::load_text(path, MAX_FILE_BYTES)
@@ -118,8 +121,10 @@ impl Suite {
             text: &file.text,
             host,
         };
-        let tasks = source.check_tasks(written.task)?;
-        let mut variants = source.check_variants(written.variant)?;
+        let mut faults = Vec::new();
+        let tasks = source.check_tasks(written.task, &mut faults);
+        let mut variants = source.check_variants(written.variant, &mut faults);
+        require_no_faults(faults)?;
         if tasks.is_empty() {
             return Err(Failure::Usage(format!(
                 "{shown} has no [[task]]; add one with a name, a prompt and a check"
@@ -159,6 +164,20 @@ pub fn fault(place: &str, why: impl Display) -> Failure {
     Failure::Usage(format!("{place}: {why}"))
 }
 
+/// Makes one usage error of all `faults`, with a line for each distinct one.
+pub fn require_no_faults(faults: Vec<Failure>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    let mut lines: Vec<String> = faults.iter().map(ToString::to_string).collect();
+    lines.retain(|line| seen.insert(line.clone()));
+    if lines.is_empty() {
+        return Ok(());
+    }
+    if lines.len() > 1 {
+        lines.insert(0, format!("the suite has {} faults:", lines.len()));
+    }
+    Err(Failure::Usage(lines.join("\n  ")))
+}
+
 /// Where a suite came from, which gives its entries their places and its paths their base.
 struct SuiteSource<'a> {
     path: &'a Path,
@@ -178,47 +197,74 @@ impl SuiteSource<'_> {
         format!("{}: line {line}: {kind} `{name}`", self.path.display())
     }
 
-    fn check_tasks(&self, written: Vec<Spanned<SuiteTask>>) -> Result<Vec<SuiteTask>> {
+    fn check_tasks(
+        &self,
+        written: Vec<Spanned<SuiteTask>>,
+        faults: &mut Vec<Failure>,
+    ) -> Vec<SuiteTask> {
         let mut tasks = Vec::new();
         let mut names = BTreeSet::new();
         for entry in written {
             let offset = entry.span().start;
             let mut task = entry.into_inner();
             task.place = self.place(offset, "task", &task.name);
+            task.suite = Some(self.path.to_owned());
             task.dir = task.dir.map(|dir| self.folder().join(dir));
-            claim_name(&mut names, &task.name).map_err(|why| fault(&task.place, why))?;
-            check_task(&task).map_err(|why| fault(&task.place, why))?;
+            for path in &mut task.tests {
+                let components = path.components();
+                *path = components
+                    .filter(|part| *part != Component::CurDir)
+                    .collect();
+            }
+            if let Err(why) = claim_name(&mut names, &task.name) {
+                faults.push(fault(&task.place, why));
+            }
+            if let Err(why) = check_task(&task) {
+                faults.push(fault(&task.place, why));
+            }
             tasks.push(task);
         }
-        Ok(tasks)
+        tasks
     }
 
-    fn check_variants(&self, written: Vec<Spanned<WrittenVariant>>) -> Result<Vec<Variant>> {
+    fn check_variants(
+        &self,
+        written: Vec<Spanned<WrittenVariant>>,
+        faults: &mut Vec<Failure>,
+    ) -> Vec<Variant> {
         let mut variants = Vec::new();
         let mut names = BTreeSet::new();
         for entry in written {
             let offset = entry.span().start;
             let variant = entry.into_inner();
             let place = self.place(offset, "variant", &variant.name);
-            claim_name(&mut names, &variant.name).map_err(|why| fault(&place, why))?;
-            let flags = self.parse_flags(&variant.flags, &place)?;
-
-            let mut files = Vec::new();
-            for (target, source) in variant.files {
-                let contents = self
-                    .read_replacement(&target, &source)
-                    .map_err(|why| fault(&place, format!("`files`: {why}")))?;
-                files.push((target, contents));
+            if let Err(why) = claim_name(&mut names, &variant.name) {
+                faults.push(fault(&place, why));
             }
-            variants.push(Variant {
-                name: variant.name,
-                flags,
-                files,
-                place,
-                is_written: true,
-            });
+            match self.check_variant(variant, place) {
+                Ok(variant) => variants.push(variant),
+                Err(failure) => faults.push(failure),
+            }
         }
-        Ok(variants)
+        variants
+    }
+
+    fn check_variant(&self, variant: WrittenVariant, place: String) -> Result<Variant> {
+        let flags = self.parse_flags(&variant.flags, &place)?;
+        let mut files = Vec::new();
+        for (target, source) in variant.files {
+            let contents = self
+                .read_replacement(&target, &source)
+                .map_err(|why| fault(&place, format!("`files`: {why}")))?;
+            files.push((target, contents));
+        }
+        Ok(Variant {
+            name: variant.name,
+            flags,
+            files,
+            place,
+            is_written: true,
+        })
     }
 
     fn parse_flags(&self, words: &[String], place: &str) -> Result<Layer> {
@@ -276,6 +322,24 @@ fn check_task(task: &SuiteTask) -> Result<(), String> {
     {
         return Err(format!("`dir`: {} is not a folder", dir.display()));
     }
+    match &task.commit {
+        Some(commit) if commit.trim().is_empty() => return Err("`commit` is empty".into()),
+        Some(_) if task.dir.is_some() => {
+            return Err("`commit` and `dir` both say where to start; remove one".into());
+        }
+        None if !task.tests.is_empty() => {
+            return Err("`tests` are taken from a commit; name it in `commit`".into());
+        }
+        _ => {}
+    }
+    for path in &task.tests {
+        if !is_plain_project_path(path) {
+            return Err(format!(
+                "`tests`: `{}` must be a plain path inside the project, from its root",
+                path.display()
+            ));
+        }
+    }
     Ok(())
 }
 
@@ -289,7 +353,7 @@ fn describe_flag_error(error: &clap::Error) -> String {
 /// Whether `path` names a file that is inside the project and outside any `.git`.
 fn is_plain_project_path(path: &Path) -> bool {
     for component in path.components() {
-        if !matches!(component, Component::Normal(name) if name != ".git") {
+        if !matches!(component, Component::Normal(name) if !name.eq_ignore_ascii_case(".git")) {
             return false;
         }
     }

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use super::{
@@ -81,6 +82,7 @@ impl PlannedTrial<'_> {
     ) -> Result<(Outcome, Option<PathBuf>)> {
         let options = SessionOptions {
             storage: Storage::LogIn(logs.to_owned()),
+            scratch: Some(Rc::clone(&stage.copy.scratch)),
             ..SessionOptions::default()
         };
         let mut session = lab.runtime.open(stage.settings.clone(), options);

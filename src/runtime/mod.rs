@@ -17,6 +17,7 @@ use crate::{
     agent::Budget,
     agent::Depth,
     failure::Result,
+    process::sandbox::Scratch,
     protocol::{self, EventSender, History, PromptReport, SessionHandle},
     settings::Settings,
 };
@@ -45,6 +46,8 @@ pub struct SessionOptions {
     pub sends_diffs: bool,
     /// Whether jobs run on from one run to the next. Otherwise they end with their run.
     pub keeps_jobs: bool,
+    /// Scratch space that commands outside the session use too. By default it has its own.
+    pub scratch: Option<Rc<Scratch>>,
 }
 
 /// What a session leaves on disk.

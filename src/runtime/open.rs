@@ -83,7 +83,10 @@ impl Opening {
         let services = Services {
             hooks: Rc::new(Hooks::load(&settings, Rc::clone(&launcher), events)?),
             gate: Rc::new(Gate::new(&settings, events)),
-            executor: Rc::new(Executor::new(Rc::clone(&settings), launcher, keeps_undo)),
+            executor: Rc::new(
+                Executor::new(Rc::clone(&settings), launcher, keeps_undo)
+                    .sharing(options.scratch.clone()),
+            ),
             meter: Rc::new(Meter::new(self.budget, settings.run.max_turns)),
             sends_diffs: options.sends_diffs,
         };

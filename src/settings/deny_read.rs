@@ -73,9 +73,8 @@ pub fn resolve(host: &Host, workspace: &Workspace, sources: &[DenySource<'_>]) -
 
     let mut list = DenyList {
         paths: collector.paths.into_iter().map(resolve_or_keep).collect(),
-        globs: Vec::new(),
         credentials: credential_files(host, &workspace.root),
-        borrowed: None,
+        ..DenyList::default()
     };
     list.paths.sort();
     list.paths.dedup();

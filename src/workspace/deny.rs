@@ -10,6 +10,8 @@ use std::{
 
 use globset::{GlobBuilder, GlobSet};
 
+use super::Enclosures;
+
 /// How many entries one glob's search reads. It goes breadth first, so the deepest are missed.
 const MAX_SEARCHED_ENTRIES: usize = 200_000;
 /// How many entries of a denied folder are searched for links. This is paid at start-up.
@@ -25,6 +27,8 @@ pub struct DenyList {
     pub globs: Vec<DeniedGlobs>,
     /// These are open to a command that has the network, which needs them to log in.
     pub credentials: Vec<PathBuf>,
+    /// Empty but in the trials of an evaluation.
+    pub enclosures: Enclosures,
     /// The part of the above that comes from another agent's rules.
     pub borrowed: Option<Arc<DenyList>>,
 }
@@ -42,6 +46,7 @@ impl DenyList {
         let mut paths = self.paths.iter().chain(&self.credentials);
         paths.any(|denied| relative_to(real, denied).is_some())
             || self.globs.iter().any(|globs| globs.covers(real))
+            || self.enclosures.covers(real)
     }
 
     /// A shorter list that gives the same answers for the paths below `root`.

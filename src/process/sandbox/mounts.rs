@@ -11,7 +11,8 @@ use std::{
 };
 
 use rustix::{
-    fs::{CWD, Mode, OFlags, StatVfsMountFlags, fstatvfs, open, statvfs},
+    fs::{CWD, Mode, OFlags, StatVfsMountFlags, fstat, fstatvfs, open, statvfs},
+    io::Errno,
     mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags},
 };
 
@@ -45,6 +46,8 @@ pub struct Mounts {
     pinned: BTreeSet<PathBuf>,
     /// The device number of each cover. A path on another device has lost its cover.
     covers: BTreeMap<PathBuf, u64>,
+    /// The same for the closed folders.
+    enclosed: BTreeMap<PathBuf, u64>,
     globs: Vec<DeniedGlobs>,
     placeholders: Placeholders,
     scratch: ScratchMounts,
@@ -91,6 +94,7 @@ impl Mounts {
             policy: policy.clone(),
             pinned: BTreeSet::new(),
             covers: BTreeMap::new(),
+            enclosed: BTreeMap::new(),
             globs: policy.compile_globs()?,
             placeholders: Placeholders::default(),
             scratch,
@@ -154,12 +158,60 @@ impl Mounts {
     }
 
     fn renew_named_paths(&mut self) -> io::Result<()> {
+        for folder in self.policy.closed.clone() {
+            self.enclose(&folder)?;
+        }
         self.seal_folders()?;
         self.protect_paths()?;
         self.hold_links()?;
         for path in [self.policy.unreadable.clone(), self.policy.sockets.clone()].concat() {
             self.cover(&path)?;
         }
+        Ok(())
+    }
+
+    /// Puts a read-only folder over `folder`, which holds only its openings.
+    fn enclose(&mut self, folder: &Path) -> io::Result<()> {
+        let Ok(metadata) = fs::symlink_metadata(folder) else {
+            return Ok(());
+        };
+        if !metadata.is_dir() || self.enclosed.get(folder) == Some(&metadata.dev()) {
+            return Ok(());
+        }
+        pin_parents(folder, &self.policy, &mut self.pinned)?;
+        let enclosures = self.policy.enclosures();
+        let mut links = Vec::new();
+        let mut copies = Vec::new();
+        for opening in enclosures.openings_in(folder) {
+            if let Ok(target) = fs::read_link(opening) {
+                links.push((opening, target));
+            } else if opening.is_dir() {
+                copies.push(DetachedMount::copy(opening)?);
+            }
+        }
+
+        match mount::mount("tmpfs", folder, "tmpfs", NO_SUID_OR_DEVICES, c"mode=755") {
+            // Another evaluation has just removed its copies.
+            Err(Errno::NOENT) => return Ok(()),
+            mounted => mounted?,
+        }
+        for (link, target) in links {
+            fs::create_dir_all(link.parent().unwrap_or(folder))?;
+            symlink(target, link)?;
+        }
+        for copy in &copies {
+            fs::create_dir_all(copy.path)?;
+        }
+        // This comes first, so that the openings stay as writable as they were.
+        let Ok(cover) = open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) else {
+            return Ok(());
+        };
+        make_read_only(&cover)?;
+        for copy in copies {
+            copy.attach()?;
+        }
+        self.enclosed
+            .insert(folder.to_owned(), fstat(&cover)?.st_dev);
         Ok(())
     }
 

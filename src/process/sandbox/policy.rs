@@ -18,7 +18,7 @@ use crate::{
     host::Host,
     process::raw_path,
     settings::{Settings, temp_folders, trust},
-    workspace::{DeniedGlobs, links_in, resolve_or_keep},
+    workspace::{DeniedGlobs, Enclosures, links_in, resolve_or_keep},
 };
 
 /// Some accounts have one of these as their home.
@@ -53,6 +53,11 @@ pub struct Policy {
     #[serde(with = "raw_path::list")]
     pub(super) unreadable: Vec<PathBuf>,
     pub(super) unreadable_globs: Vec<GlobPatterns>,
+    /// Folders that are unreadable but for their `openings`. Each comes after those above it.
+    #[serde(with = "raw_path::list")]
+    pub(super) closed: Vec<PathBuf>,
+    #[serde(with = "raw_path::list")]
+    pub(super) openings: Vec<PathBuf>,
     /// The user's `.npmrc`, if it is unreadable only as a credential file. Yarn would stop at it,
     /// so commands get a note in its place.
     #[serde(with = "raw_path::list")]
@@ -202,6 +207,10 @@ impl Policy {
     fn deny_reading(&mut self, settings: &Settings) {
         let denied = &settings.workspace.deny_read;
         self.unreadable = denied.paths.clone();
+        self.closed = denied.enclosures.closed.clone();
+        self.closed.sort();
+        self.closed.dedup();
+        self.openings = denied.enclosures.open.clone();
         for globs in &denied.globs {
             self.unreadable_globs.push(GlobPatterns {
                 base: globs.base.clone(),
@@ -216,6 +225,13 @@ impl Policy {
             self.withheld.push(npmrc);
         }
         self.unreadable.extend_from_slice(&denied.credentials);
+    }
+
+    pub(super) fn enclosures(&self) -> Enclosures {
+        Enclosures {
+            closed: self.closed.clone(),
+            open: self.openings.clone(),
+        }
     }
 
     pub(super) fn compile_globs(&self) -> io::Result<Vec<DeniedGlobs>> {

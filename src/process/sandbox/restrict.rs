@@ -22,6 +22,7 @@ use seccompiler::{
 };
 
 use super::policy::Policy;
+use crate::workspace::Enclosures;
 
 /// Without namespaces `/dev` is the host's, and only these parts of it may be written.
 const WRITABLE_DEVICES: [&str; 7] = [
@@ -125,7 +126,7 @@ pub fn beside_namespaces(policy: &Policy) -> Result<RulesetCreated, RulesetError
 /// still connect to `proxy_port`.
 pub fn without_namespaces(policy: &Policy, proxy_port: Option<u16>) -> Result<(), Box<dyn Error>> {
     let writable = writable_paths(policy);
-    let readable = readable_paths(&policy.unreadable_now()?, &writable);
+    let readable = readable_paths(&policy.unreadable_now()?, &policy.enclosures(), &writable);
     let mut scopes = BitFlags::from(Scope::Signal);
     if !policy.network {
         scopes |= Scope::AbstractUnixSocket;
@@ -190,9 +191,13 @@ fn writable_paths(policy: &Policy) -> Vec<&Path> {
 
 /// Landlock only grants, so a path is hidden by granting everything around it. That cannot be done
 /// inside a writable folder, where new files must be readable too.
-fn readable_paths(unreadable: &[PathBuf], writable: &[&Path]) -> Vec<PathBuf> {
+fn readable_paths(
+    unreadable: &[PathBuf],
+    enclosures: &Enclosures,
+    writable: &[&Path],
+) -> Vec<PathBuf> {
     let mut hidden = Vec::new();
-    for path in unreadable {
+    for path in unreadable.iter().chain(&enclosures.closed) {
         let is_in_writable = writable.iter().any(|folder| path.starts_with(folder));
         if path.exists() && !is_in_writable {
             hidden.push(path.as_path());
@@ -200,6 +205,12 @@ fn readable_paths(unreadable: &[PathBuf], writable: &[&Path]) -> Vec<PathBuf> {
     }
     let mut readable = Vec::new();
     grant_around(Path::new("/"), &hidden, &mut readable);
+    for opening in &enclosures.open {
+        let is_denied = unreadable.iter().any(|path| opening.starts_with(path));
+        if !is_denied && !opening.is_symlink() {
+            grant_around(opening, &hidden, &mut readable);
+        }
+    }
     readable
 }
 

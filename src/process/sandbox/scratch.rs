@@ -42,6 +42,8 @@ const REMOVAL_STACK_BYTES: usize = 512 << 20;
 #[derive(Default)]
 pub struct Scratch {
     store: RefCell<Option<Store>>,
+    /// Where the store is made, if not in the usual place.
+    parent: Option<PathBuf>,
 }
 
 struct Store {
@@ -69,11 +71,19 @@ pub(super) struct ScratchPlan {
 }
 
 impl Scratch {
+    pub fn inside(parent: &Path) -> Self {
+        Self {
+            store: RefCell::default(),
+            parent: Some(parent.to_owned()),
+        }
+    }
+
     /// Returns the store, which is made on first use. Without one, home is just read-only.
     pub(super) fn open_store(&self) -> Option<PathBuf> {
         let mut store = self.store.borrow_mut();
         if store.is_none() {
-            *store = Store::create(Path::new(USUAL_PARENT))
+            let parent = self.parent.as_deref().unwrap_or(Path::new(USUAL_PARENT));
+            *store = Store::create(parent)
                 .or_else(|_| Store::create(&env::temp_dir()))
                 .inspect_err(|error| log::debug!("there is no scratch space: {error}"))
                 .ok();
@@ -228,8 +238,9 @@ pub(super) fn remove_if_abandoned(store: &Path) {
     }
 }
 
-/// What cannot be removed now is tried again by the next session.
-fn remove_tree(root: &Path) {
+/// Removes a folder that commands have written to, as far as it can. Of a store, the next session
+/// tries the rest again.
+pub fn remove_tree(root: &Path) {
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(REMOVAL_STACK_BYTES);
         if builder.spawn_scoped(scope, || remove_all(root)).is_err() {

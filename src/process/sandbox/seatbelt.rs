@@ -87,6 +87,13 @@ fn arguments(policy: &Policy) -> Vec<OsString> {
     profile.add_rule("allow file-write*", &policy.writable);
     profile.add_rule("allow network-bind network-outbound", &policy.writable);
     profile.add_rule("deny file-write*", &policy.protected);
+    let enclosures = policy.enclosures();
+    for folder in &enclosures.closed {
+        let openings = enclosures.openings_in(folder);
+        let openings: Vec<PathBuf> = openings.into_iter().map(PathBuf::from).collect();
+        profile.add_rule("deny file-read-data", std::slice::from_ref(folder));
+        profile.add_rule("allow file-read-data", &openings);
+    }
     profile.add_rule("deny file-read* file-write*", &policy.unreadable);
     profile.add_rule("deny network-outbound", &policy.sockets);
 
