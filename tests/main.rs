@@ -25,6 +25,7 @@ mod formats;
 mod frames;
 mod freeform;
 mod habits;
+mod harbor;
 mod hooks;
 mod hosts;
 mod installs;

@@ -173,6 +173,9 @@ pub struct EvalArgs {
     /// Start over, and leave an interrupted evaluation as it is
     #[arg(long)]
     pub restart: bool,
+    /// Run nothing, and write the tasks to this new folder in Harbor's format
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["runs", "jobs", "restart", "ablate"])]
+    pub export_harbor: Option<PathBuf>,
     #[command(flatten)]
     pub flags: Layer,
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::args;
+use super::{args, harbor};
 use crate::{
     eval::{Evaluation, Lab, Suite, report},
     failure::{Failure, Result},
@@ -41,7 +41,10 @@ pub async fn run(args: args::EvalArgs, host: &Host, console: &mut Console) -> Re
     let view = TerminalView::new(Rc::clone(&console.screen), Verbosity::of(&settings.run));
     let lab = Lab::new(settings, flags, warnings)?;
     lab.set_jobs(args.jobs as usize);
-    let result = evaluate(&args, suite, &lab, view, console).await;
+    let result = match &args.export_harbor {
+        Some(dir) => harbor::export(dir, args.flags.setup.json, &suite, &lab, view, console).await,
+        None => evaluate(&args, suite, &lab, view, console).await,
+    };
     lab.close().await;
     result
 }

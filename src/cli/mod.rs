@@ -7,6 +7,7 @@ mod args;
 mod conversation;
 mod doctor;
 mod eval;
+mod harbor;
 mod lint;
 mod mine;
 mod models;

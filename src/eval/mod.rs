@@ -6,6 +6,7 @@ mod copy;
 mod editable;
 mod file_set;
 mod git;
+pub mod harbor;
 mod history;
 mod key;
 mod lab;
