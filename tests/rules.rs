@@ -370,3 +370,11 @@ fn rules_can_be_turned_off() {
         ""
     );
 }
+
+#[test]
+fn a_switch_is_read_as_in_other_front_matter() {
+    let project = Project::new();
+    let rule = "---\ndescription: Style\nalwaysApply: \"On\"\n---\nALWAYS-TEXT";
+    project.write(".cursor/rules/style.mdc", rule);
+    assert_has!(project.run([], &[]).ok().last().system(), "ALWAYS-TEXT");
+}

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
-use serde_json::Value;
 
 use super::{
     front_matter::{Entry, FrontMatter},
@@ -264,14 +263,12 @@ fn scope_of(
 }
 
 fn read_switch(entry: &Entry) -> Result<Option<bool>, (usize, String)> {
-    let written = match &entry.value {
-        Value::Null => return Ok(None),
-        Value::String(text) => text.to_ascii_lowercase(),
-        other => other.to_string(),
-    };
-    match written.parse() {
-        Ok(switch) => Ok(Some(switch)),
-        Err(_) => Err((
+    if entry.value.is_null() {
+        return Ok(None);
+    }
+    match entry.switch() {
+        Some(switch) => Ok(Some(switch)),
+        None => Err((
             entry.line,
             format!("`{}` is neither true nor false", entry.key),
         )),
