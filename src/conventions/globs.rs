@@ -8,6 +8,8 @@ use std::{
 use globset::{Glob, GlobBuilder, GlobSet};
 use serde_json::Value;
 
+use crate::text::split_outside_brackets;
+
 /// More than any rule needs. Each pattern costs time when the set is compiled.
 const MAX_PATTERNS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 512;
@@ -156,19 +158,14 @@ fn without_list_brackets(text: &str) -> &str {
 /// Commas separate globs, except within braces as in `*.{ts,tsx}`.
 fn patterns_on_line(line: &str) -> Vec<String> {
     let line = line.split(" #").next().unwrap_or(line).trim();
-    let line = line.strip_prefix("- ").unwrap_or(line);
-    let mut depth = 0_usize;
-    let pieces = line.split(|c| {
-        match c {
-            '{' => depth += 1,
-            '}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        c == ',' && depth == 0
-    });
+    let mut line = line.strip_prefix("- ").unwrap_or(line);
+    // A comment may have hidden the end of a list.
+    if line.contains(',') {
+        line = without_list_brackets(line);
+    }
     let mut patterns = Vec::new();
-    for piece in pieces {
-        let pattern = piece.trim().trim_matches(['"', '\'', '“', '”', '‘', '’']);
+    for piece in split_outside_brackets(line, ',') {
+        let pattern = piece.trim_matches(['"', '\'', '“', '”', '‘', '’']);
         if !pattern.is_empty() && !pattern.starts_with('#') {
             patterns.push(pattern.to_owned());
         }
@@ -197,6 +194,8 @@ mod tests {
             ("*.{ts,tsx}, *.js", "web/a.tsx", true),
             ("[*.ts, \"*.js\"]", "a.js", true),
             ("- *.ts # the web\n- *.js", "a.ts", true),
+            ("[*.ts, *.js] # the web", "a.js", true),
+            ("a[,_]b.ts, *.js", "a,b.ts", true),
             ("src/**, !*.test.ts", "src/a.test.ts", false),
             ("app/[id]/*.tsx", "app/[id]/page.tsx", true),
         ] {

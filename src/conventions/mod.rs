@@ -27,7 +27,7 @@ mod tool_limits;
 mod watch;
 
 pub use front_matter::{Entry, FrontMatter};
-pub use globs::PathGlobs;
+pub use globs::{PathGlobs, patterns_in};
 pub use listing::Listing;
 pub use markdown::{Heading, import_lines, inline_imports, outline};
 pub use places::{Owner, own_places};

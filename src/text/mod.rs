@@ -5,6 +5,7 @@ mod decode;
 mod escapes;
 mod fences;
 pub mod frames;
+mod lists;
 
 use std::fmt::Write;
 
@@ -14,6 +15,7 @@ pub use cut::{head, head_at_line_end, one_line, tail};
 pub use decode::Charset;
 pub use escapes::{EscapeStripper, is_unprintable, strip_escapes, visible};
 pub use fences::Fences;
+pub use lists::split_outside_brackets;
 
 /// 64 bits: too many for a collision by chance, and few enough for a file name.
 const SHORT_DIGEST_DIGITS: usize = 16;

@@ -11,7 +11,7 @@ use super::{
     selector::Selector,
 };
 use crate::{
-    conventions::{Entry, FrontMatter},
+    conventions::{Entry, FrontMatter, patterns_in},
     protocol::Diagnostic,
     provider::Tuning,
     settings::name_of,
@@ -155,10 +155,10 @@ impl HeaderReader<'_> {
 
     fn globs(&self, value: &Value) -> Result<Vec<String>, Expected> {
         let written = match value {
-            Value::String(text) => items_in(text),
+            Value::String(_) => patterns_in(value).ok_or(GLOBS)?,
             Value::Array(items) => {
-                let texts: Option<Vec<&str>> = items.iter().map(Value::as_str).collect();
-                texts.ok_or(GLOBS)?
+                let texts = items.iter().map(|item| item.as_str().map(str::to_owned));
+                texts.collect::<Option<_>>().ok_or(GLOBS)?
             }
             _ => return Err(GLOBS.into()),
         };
@@ -196,31 +196,6 @@ fn describe_unknown(key: &str) -> String {
     };
     let key = text::one_line(key, MAX_QUOTED_BYTES);
     format!("`{key}` is no key of a family, and is skipped; {advice}")
-}
-
-/// The items of a list that YAML has not read as one, as happens when a glob starts with `*`.
-fn items_in(text: &str) -> Vec<&str> {
-    let inside = text
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'));
-    let mut depth = 0_usize;
-    let pieces = inside.unwrap_or(text).split(|c| {
-        match c {
-            '{' => depth += 1,
-            '}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        matches!(c, ',' | '\n') && depth == 0
-    });
-    let mut items = Vec::new();
-    for piece in pieces {
-        let item = piece.split(" #").next().unwrap_or_default().trim();
-        let item = item.strip_prefix("- ").unwrap_or(item).trim();
-        if !item.is_empty() && !item.starts_with('#') {
-            items.push(item.trim_matches(['"', '\'']));
-        }
-    }
-    items
 }
 
 /// No id holds a space or a quote, so such a pattern is a slip that would never match.

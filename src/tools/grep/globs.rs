@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use crate::tools::{output::ToolOutcome, paths::PathPattern};
+use crate::{
+    text::split_outside_brackets,
+    tools::{output::ToolOutcome, paths::PathPattern},
+};
 
 /// Allows a path that ends like one of the wanted globs, if there are any, and like none of those
 /// with a leading `!`.
@@ -59,24 +62,4 @@ fn parts_of(written: &str) -> Vec<&str> {
         }
     }
     parts
-}
-
-/// The parts come without spaces around them, and none is empty.
-fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
-    let mut depth = 0_usize;
-    let mut is_escaped = false;
-    let parts = text.split(|character| {
-        let is_plain = !is_escaped;
-        is_escaped = is_plain && character == '\\';
-        match character {
-            '{' | '[' if is_plain => depth += 1,
-            '}' | ']' if is_plain => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        is_plain && depth == 0 && character == separator
-    });
-    parts
-        .map(str::trim)
-        .filter(|part| !part.is_empty())
-        .collect()
 }
