@@ -13,7 +13,8 @@ use tempfile::TempDir;
 use super::{file_set::FileSet, git::Git, history::complete_git_folder};
 use crate::{
     blocking,
-    process::sandbox::{Scratch, remove_tree},
+    files::abandoned::remove_tree,
+    process::sandbox::Scratch,
     workspace::{resolve, walker},
 };
 

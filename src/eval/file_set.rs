@@ -9,7 +9,11 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{files::FileState, process::sandbox::remove_tree, text, workspace::links_in};
+use crate::{
+    files::{FileState, abandoned::remove_tree},
+    text,
+    workspace::links_in,
+};
 
 const MAX_FILES: usize = 100_000;
 const MAX_TOTAL_MIB: usize = 512;

@@ -1,6 +1,7 @@
 //! Reading and changing files without damage: text stays in its own encoding, and a write happens
 //! whole or not at all.
 
+pub mod abandoned;
 mod change;
 mod document;
 mod json_keys;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    fs::{self, DirBuilder, File},
+    fs::{self, DirBuilder, File, Metadata},
     io::{self, ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
@@ -14,7 +14,7 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 use tokio::sync::Notify;
 
 use super::{launcher::Launcher, program::Program};
-use crate::settings::Settings;
+use crate::{files::abandoned, settings::Settings};
 
 const FOLDER_PREFIX: &str = "zero-output-";
 const MAX_TOTAL_BYTES: u64 = 256 << 20;
@@ -150,10 +150,11 @@ impl OutputStore {
         contents.files.clear();
         contents.total_bytes = 0;
         if let Some(parent) = self.path.parent() {
-            remove_abandoned(parent);
+            // A session may have been killed together with its janitor.
+            abandoned::sweep(parent, FOLDER_PREFIX, is_an_old_store);
         }
         DirBuilder::new().mode(0o700).create(&self.path)?;
-        let folder = open_without_following(&self.path)?;
+        let folder = abandoned::open_without_following(&self.path)?;
         // Where there are no locks, no other session can take one and remove the folder either.
         let _ = folder.try_lock();
         self.was_created.notify_one();
@@ -185,11 +186,6 @@ impl Contents {
     }
 }
 
-fn open_without_following(folder: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(rustix::fs::open(folder, flags, Mode::empty())?.into())
-}
-
 fn is_at(folder: &File, path: &Path) -> bool {
     match (folder.metadata(), fs::symlink_metadata(path)) {
         (Ok(open), Ok(named)) => open.dev() == named.dev() && open.ino() == named.ino(),
@@ -197,35 +193,12 @@ fn is_at(folder: &File, path: &Path) -> bool {
     }
 }
 
-/// Removes the folders of sessions that were killed together with their janitors.
-fn remove_abandoned(parent: &Path) {
-    let Ok(entries) = fs::read_dir(parent) else {
-        return;
-    };
-    for entry in entries.flatten() {
-        if is_store_name(&entry.file_name().to_string_lossy())
-            && let Ok(folder) = open_without_following(&entry.path())
-            && is_own_and_old(&folder)
-            && folder.try_lock().is_ok()
-        {
-            // The next session tries again.
-            let _ = fs::remove_dir_all(entry.path());
-        }
-    }
-}
-
-fn is_store_name(name: &str) -> bool {
+/// Whether `folder` is a store that its owner has had time to lock.
+fn is_an_old_store(folder: &Path, metadata: &Metadata) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let digits = name.strip_prefix(FOLDER_PREFIX).unwrap_or_default();
-    digits.len() == 8 && digits.chars().all(|digit| digit.is_ascii_hexdigit())
-}
-
-fn is_own_and_old(folder: &File) -> bool {
-    let Ok(metadata) = folder.metadata() else {
-        return false;
-    };
-    let age = metadata.modified().ok().and_then(|at| at.elapsed().ok());
-    metadata.uid() == rustix::process::geteuid().as_raw()
-        && age.is_some_and(|age| age > MIN_ABANDONED_AGE)
+    let is_store_name = digits.len() == 8 && digits.chars().all(|digit| digit.is_ascii_hexdigit());
+    is_store_name && abandoned::is_older(metadata, MIN_ABANDONED_AGE)
 }
 
 #[cfg(test)]

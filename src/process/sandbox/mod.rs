@@ -33,7 +33,7 @@ pub use diagnosis::{Attempt, Obstacle};
 #[cfg(target_os = "linux")]
 pub(super) use linux::{Confinement, enter, supervisor_command};
 pub use policy::Policy;
-pub use scratch::{Scratch, remove_tree};
+pub use scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 pub(super) use seatbelt::{Confinement, enter, supervisor_command};
 pub use strength::Strength;

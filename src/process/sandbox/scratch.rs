@@ -5,21 +5,16 @@ use std::{
     collections::BTreeSet,
     env,
     ffi::OsString,
-    fs::{self, File, Permissions},
-    io::{self, ErrorKind},
+    fs::{self, File, Metadata, Permissions},
+    io,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
-    thread,
     time::Duration,
 };
 
-use rustix::{
-    fs::{Mode, OFlags, open},
-    process::geteuid,
-};
 use serde::{Deserialize, Serialize};
 
-use crate::{blocking, process::raw_path};
+use crate::{blocking, files::abandoned, process::raw_path};
 
 /// Each entry of a folder costs a mount. A folder with more gets no scratch space.
 pub(super) const MAX_ENTRIES: usize = 2000;
@@ -31,8 +26,6 @@ const STORE_PREFIX: &str = "zero-home-";
 pub(super) const MIRROR: &str = "root";
 /// A store that has no mirror after this long is not about to be locked.
 const MAX_SET_UP_TIME: Duration = Duration::from_secs(3600);
-/// Removal recurses, and a command may have nested folders as deep as it likes.
-const REMOVAL_STACK_BYTES: usize = 512 << 20;
 
 /// The scratch space of a session, which all its sandboxes share.
 ///
@@ -145,10 +138,10 @@ impl Scratch {
             return;
         };
         blocking::run(move || {
-            remove_tree(&plan.store);
+            abandoned::remove_tree(&plan.store);
             drop(lock);
             if let Some(parent) = plan.store.parent() {
-                remove_abandoned_stores(parent);
+                abandoned::sweep(parent, STORE_PREFIX, is_a_store);
             }
         })
         .await;
@@ -208,68 +201,14 @@ fn names_in(folder: &Path) -> BTreeSet<OsString> {
     entries.map(|entry| entry.file_name()).collect()
 }
 
-fn remove_abandoned_stores(parent: &Path) {
-    let Ok(entries) = fs::read_dir(parent) else {
-        return;
-    };
-    for entry in entries.flatten() {
-        let name = entry.file_name();
-        if name.as_encoded_bytes().starts_with(STORE_PREFIX.as_bytes()) {
-            remove_if_abandoned(&entry.path());
-        }
-    }
-}
-
 /// Removes `store` if it is this user's, and its session has gone.
 pub(super) fn remove_if_abandoned(store: &Path) {
-    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let Ok(folder) = open(store, flags, Mode::empty()).map(File::from) else {
-        return;
-    };
-    let Ok(metadata) = folder.metadata() else {
-        return;
-    };
-    let is_private = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o077 == 0;
-    let age = metadata.modified().ok().and_then(|at| at.elapsed().ok());
-    let is_left_empty = age > Some(MAX_SET_UP_TIME) && names_in(store).is_empty();
-    let is_a_store = store.join(MIRROR).exists() || is_left_empty;
-    if is_private && is_a_store && folder.try_lock().is_ok() {
-        remove_tree(store);
-    }
+    abandoned::remove_if(store, is_a_store);
 }
 
-/// Removes a folder that commands have written to, as far as it can. Of a store, the next session
-/// tries the rest again.
-pub fn remove_tree(root: &Path) {
-    thread::scope(|scope| {
-        let builder = thread::Builder::new().stack_size(REMOVAL_STACK_BYTES);
-        if builder.spawn_scoped(scope, || remove_all(root)).is_err() {
-            remove_all(root);
-        }
-    });
-}
-
-fn remove_all(root: &Path) {
-    let mut removed = fs::remove_dir_all(root);
-    if matches!(&removed, Err(error) if error.kind() == ErrorKind::PermissionDenied) {
-        make_folders_writable(root);
-        removed = fs::remove_dir_all(root);
-    }
-    if let Err(error) = removed {
-        log::debug!("cannot remove {}: {error}", root.display());
-    }
-}
-
-/// Go, for one, makes the folders of its modules read-only.
-fn make_folders_writable(root: &Path) {
-    let mut pending = vec![root.to_owned()];
-    while let Some(folder) = pending.pop() {
-        // If this fails, so does the removal, which reports it.
-        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.push(entry.path());
-            }
-        }
-    }
+fn is_a_store(folder: &Path, metadata: &Metadata) -> bool {
+    let is_private = metadata.mode() & 0o077 == 0;
+    let is_left_empty =
+        abandoned::is_older(metadata, MAX_SET_UP_TIME) && names_in(folder).is_empty();
+    is_private && (folder.join(MIRROR).exists() || is_left_empty)
 }

@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{files::create_private_folder, text};
+use crate::{
+    files::{abandoned, create_private_folder},
+    text,
+};
 
 /// A private folder that is locked for as long as it is in use.
 ///
@@ -29,7 +32,8 @@ impl LockedFolder {
         // No other run may see the new folder before it is locked.
         let turn = File::open(&parent)?;
         turn.lock()?;
-        remove_abandoned(&parent)?;
+        // One that cannot be removed only costs its name.
+        abandoned::sweep(&parent, "", |_, _| true);
 
         let digest = text::short_digest(project.as_os_str().as_encoded_bytes());
         let mut path = parent.join(&digest);
@@ -50,16 +54,4 @@ impl Drop for LockedFolder {
         // What stays is removed by the next run.
         let _ = fs::remove_dir_all(&self.path);
     }
-}
-
-fn remove_abandoned(parent: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(parent)?.flatten() {
-        if let Ok(folder) = File::open(entry.path())
-            && folder.try_lock().is_ok()
-        {
-            // One that cannot be removed only costs its name.
-            let _ = fs::remove_dir_all(entry.path());
-        }
-    }
-    Ok(())
 }
