@@ -17,7 +17,7 @@ use super::{
     destructive::is_deletion, invocation::Invocation, options::Options, rules::Rules,
     script::Script,
 };
-use crate::host::Host;
+use crate::{host::Host, settings::temp_folders};
 use places::Places;
 use variables::Variables;
 
@@ -29,6 +29,7 @@ const MAX_SOURCE_BYTES: usize = 64 * 1024;
 pub struct Surroundings {
     home: PathBuf,
     tmpdir: Option<PathBuf>,
+    temp_folders: Vec<PathBuf>,
     variables: BTreeSet<OsString>,
     /// Whether the shell has run earlier lines, which may have set any variable.
     pub(super) has_a_past: bool,
@@ -39,6 +40,7 @@ impl Surroundings {
         Self {
             home: host.home.clone(),
             tmpdir: host.vars.get(&OsString::from("TMPDIR")).map(PathBuf::from),
+            temp_folders: temp_folders(host),
             variables: host.vars.keys().cloned().collect(),
             has_a_past: false,
         }

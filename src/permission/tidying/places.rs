@@ -58,9 +58,8 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn new(rules: &'a Rules, script: &Script) -> Self {
-        let mut temp_folders = vec![PathBuf::from("/tmp")];
-        temp_folders.extend(rules.surroundings.tmpdir.clone());
-        temp_folders.retain(|folder| folder.is_absolute() && folder.parent().is_some());
+        let mut temp_folders = rules.surroundings.temp_folders.clone();
+        temp_folders.retain(|folder| folder.parent().is_some());
         let working_folders = PathFinder::new(rules, script).working_folders();
         let mut places = Self {
             rules,
