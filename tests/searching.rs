@@ -58,6 +58,15 @@ fn an_offset_skips_matches_across_files() {
 }
 
 #[test]
+fn a_negative_count_is_named() {
+    let project = project_with_numbers();
+    for name in ["offset", "context", "before", "after"] {
+        let result = grep(&project, json!({"pattern": "1", name: -2}));
+        assert_has!(result, &format!("\"{name}\" cannot be negative"));
+    }
+}
+
+#[test]
 fn an_offset_past_the_matches_gives_their_number() {
     let arguments = json!({"pattern": ".", "offset": 1e30});
     assert_has!(grep(&project_with_numbers(), arguments), "only 400");
