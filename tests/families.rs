@@ -418,3 +418,19 @@ fn a_variant_of_an_evaluation_brings_its_own_family() {
     let run = Run::of(command.output().unwrap(), model.requests()).ok();
     assert_eq!(run.last().body()["top_k"], 20);
 }
+
+#[test]
+fn an_effort_with_no_room_to_think_is_named() {
+    let project = with_users("max_output: 2000");
+    let flags = [
+        "--provider",
+        "anthropic",
+        "-m",
+        "claude-haiku-4-5",
+        "--effort",
+        "high",
+    ];
+    let run = project.run([], &flags).ok();
+    assert_has!(run.stderr, "`effort` is left out", "2,048");
+    assert!(run.last().body()["thinking"].is_null());
+}

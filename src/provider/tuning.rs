@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{endpoint::Endpoint, fault::Fault};
+use super::{endpoint::Endpoint, fault::Fault, wire};
 use crate::settings::{Effort, Wire};
 
 const SAMPLING_FIELDS: [&str; 3] = ["temperature", "top_p", "top_k"];
@@ -105,6 +105,14 @@ impl Endpoint {
             return Some("OpenAI's reasoning models refuse it, unless the effort is none");
         }
         None
+    }
+
+    /// Why requests carry no effort, although the model takes one.
+    pub fn why_no_effort(&self) -> Option<String> {
+        if self.preset.wire != Wire::Anthropic {
+            return None;
+        }
+        wire::why_no_thinking(self)
     }
 
     /// The o series, and GPT from version 5 on.

@@ -102,6 +102,12 @@ impl Profile {
             warnings.push(effort.left_out("effort", &format!("{model} takes none")));
         }
 
+        if let Some(why) = endpoint.why_no_effort()
+            && let Some(effort) = self.effort.take()
+        {
+            warnings.push(effort.left_out("effort", &why));
+        }
+
         if let Some(cap) = &mut self.max_output
             && cap.value > endpoint.max_output()
         {

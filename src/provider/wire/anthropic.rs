@@ -16,6 +16,7 @@ use crate::{
         request::Request,
     },
     settings::name_of,
+    text::grouped,
 };
 
 const VERSION_HEADER: &str = "anthropic-version";
@@ -51,11 +52,9 @@ pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> 
         body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema});
     }
 
-    let model = endpoint.model.to_ascii_lowercase();
-    let is_claude = model.contains("claude");
+    let is_claude = endpoint.model.to_ascii_lowercase().contains("claude");
     let is_first_party = is_claude && (endpoint.name == "anthropic" || endpoint.site.is_some());
-    let looks_old = BUDGET_MODELS.iter().any(|old| model.contains(old));
-    let is_adaptive = is_claude && !endpoint.takes_thinking_budget().unwrap_or(looks_old);
+    let is_adaptive = thinks_adaptively(endpoint);
     if is_adaptive {
         set_adaptive_thinking(&mut body, endpoint);
     } else {
@@ -94,6 +93,30 @@ fn versioned_path(endpoint: &Endpoint, route: &str) -> String {
     }
 }
 
+fn thinks_adaptively(endpoint: &Endpoint) -> bool {
+    let model = endpoint.model.to_ascii_lowercase();
+    let looks_old = BUDGET_MODELS.iter().any(|old| model.contains(old));
+    model.contains("claude") && !endpoint.takes_thinking_budget().unwrap_or(looks_old)
+}
+
+/// Thinking counts against the cap on output, so half of that is kept for the answer.
+fn max_thinking_budget(endpoint: &Endpoint) -> u64 {
+    endpoint.max_output() / 2
+}
+
+/// Why an effort that the model takes cannot be sent in this format.
+pub fn why_no_thinking(endpoint: &Endpoint) -> Option<String> {
+    if thinks_adaptively(endpoint) || max_thinking_budget(endpoint) >= MIN_THINKING_TOKENS {
+        return None;
+    }
+    Some(format!(
+        "{} thinks only with room for {} tokens of output, and has {}; raise `max_output`, or the window",
+        endpoint.model,
+        grouped(2 * MIN_THINKING_TOKENS),
+        grouped(endpoint.max_output())
+    ))
+}
+
 fn set_adaptive_thinking(body: &mut Value, endpoint: &Endpoint) {
     body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
     if let Some(effort) = endpoint.effort() {
@@ -105,8 +128,7 @@ fn set_thinking_budget(body: &mut Value, endpoint: &Endpoint) {
     let Some(effort) = endpoint.effort() else {
         return;
     };
-    // Thinking counts against the cap on output, so half of that is kept for the answer.
-    let max_budget = endpoint.max_output() / 2;
+    let max_budget = max_thinking_budget(endpoint);
     if max_budget < MIN_THINKING_TOKENS {
         return;
     }

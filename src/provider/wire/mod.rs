@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{message::Block, settings::Wire};
 
-pub use anthropic::BETA_HEADER;
+pub use anthropic::{BETA_HEADER, why_no_thinking};
 pub use delta::Delta;
 pub use draft::{Draft, Stop};
 pub use gemini::in_path;
