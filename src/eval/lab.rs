@@ -4,7 +4,6 @@ use std::{
     cell::{Cell, OnceCell, RefCell},
     collections::BTreeMap,
     fmt, io,
-    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -60,8 +59,6 @@ pub struct Lab {
     pub(super) copies: TempDir,
     /// How many copies are rehearsed at once.
     pub(super) jobs: Cell<usize>,
-    /// What `hide` was given, resolved.
-    pub(super) hidden: RefCell<Vec<PathBuf>>,
     pub(super) seal: AsyncOnceCell<Seal>,
     /// Read once, so that an edit during the evaluation does not reach some trials only.
     pub(super) today: AsyncOnceCell<Arc<FileSet>>,
@@ -106,7 +103,6 @@ impl Lab {
             stopped_by: OnceCell::new(),
             copies,
             jobs: Cell::new(1),
-            hidden: RefCell::default(),
             seal: AsyncOnceCell::new(),
             today: AsyncOnceCell::new(),
             fixes: RefCell::default(),
@@ -132,12 +128,6 @@ impl Lab {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
-    }
-
-    /// Adds a file or folder to what no trial's agent can read.
-    pub fn hide(&self, path: impl AsRef<Path>) {
-        let path = resolve_or_keep(self.settings.workspace.cwd.join(path));
-        self.hidden.borrow_mut().push(path);
     }
 
     /// Sets how many copies are rehearsed at once.

@@ -41,7 +41,7 @@ pub struct Stage {
 struct Withheld {
     history: History,
     tests: FileSet,
-    /// The suite and whatever else is hidden, where the copy had them.
+    /// The suite, if the copy had it.
     hidden: FileSet,
 }
 
@@ -65,8 +65,7 @@ impl Lab {
         // done while the copy has the ref that `--project-from` names.
         let mut settings = self.settings_in(&copy, task, variant)?;
 
-        let mut hidden = self.hidden.borrow().clone();
-        hidden.extend(task.suite.clone().map(resolve_or_keep));
+        let hidden = Vec::from_iter(task.suite.clone().map(resolve_or_keep));
         let withheld = self.withhold(&copy, task, &hidden, &laid, tests).await;
         let withheld = withheld.map_err(|why| fault(&task.place, why))?;
 
