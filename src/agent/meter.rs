@@ -55,6 +55,10 @@ impl Budget {
         }
     }
 
+    pub fn book(&self, dollars: f64) {
+        self.spent.set(self.spent.get() + dollars);
+    }
+
     /// A limit on cost cannot be kept for a model whose price is unknown.
     pub fn require_price(&self, endpoint: &Endpoint) -> Result<()> {
         if self.limit.is_none() || endpoint.prices().is_some() {
@@ -124,7 +128,7 @@ impl Meter {
             return;
         };
         let dollars = prices.cost(&billed);
-        self.budget.spent.set(self.budget.spent.get() + dollars);
+        self.budget.book(dollars);
         if let Some(cost) = &mut reading.cost {
             *cost += dollars;
         }

@@ -9,6 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::stats::Score;
 use crate::{
     message::Usage,
     secrets::Mask,
@@ -50,6 +51,14 @@ pub struct Trial {
     pub log: Option<String>,
 }
 
+impl Trial {
+    /// A trial in which the provider failed counts neither way.
+    pub fn count_in(&self, score: &mut Score) {
+        score.passed += u32::from(self.status == TrialStatus::Passed);
+        score.trials += u32::from(self.status != TrialStatus::Error);
+    }
+}
+
 /// The trials of one evaluation, and the writer of their file.
 ///
 /// Trials cost money, so each is on disk as soon as it is added. The file holds an `evaluation`
@@ -65,7 +74,7 @@ impl Results {
     pub fn open(store: &Path, key: &str, restart: bool) -> io::Result<Self> {
         let folder = store.join(FOLDER_NAME);
         if !restart
-            && let Some(latest) = find_latest(&folder, key)
+            && let Some(latest) = find_latest(&folder, key, FILE_NAME)
             && let Some(results) = Self::resume(&latest)?
         {
             log::debug!("going on with the evaluation in {}", latest.display());
@@ -136,11 +145,11 @@ impl Results {
     }
 }
 
-/// The most recently written file among the evaluations with this key.
-fn find_latest(folder: &Path, key: &str) -> Option<PathBuf> {
+/// The most recently written file among those in `folder` whose own folder has this key.
+pub fn find_latest(folder: &Path, key: &str, file_name: &str) -> Option<PathBuf> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).ok()?.flatten() {
-        let file = entry.path().join(FILE_NAME);
+        let file = entry.path().join(file_name);
         if entry.file_name().to_string_lossy().ends_with(key) && file.exists() {
             files.push(file);
         }

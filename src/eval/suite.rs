@@ -351,7 +351,7 @@ fn describe_flag_error(error: &clap::Error) -> String {
 }
 
 /// Whether `path` names a file that is inside the project and outside any `.git`.
-fn is_plain_project_path(path: &Path) -> bool {
+pub fn is_plain_project_path(path: &Path) -> bool {
     for component in path.components() {
         if !matches!(component, Component::Normal(name) if !name.eq_ignore_ascii_case(".git")) {
             return false;

@@ -47,7 +47,7 @@ impl PlannedTrial<'_> {
     pub async fn carry_out(self, lab: &Lab, logs: &Path) -> Result<Trial> {
         lab.runtime.budget().check()?;
         let stage = lab.stage(self.task, self.variant).await?;
-        let (outcome, log) = self.run_agent(lab, &stage, logs).await?;
+        let (outcome, log) = run_agent(lab, &stage, self.task.prompt.clone(), logs).await?;
         let judgement = self.judge(lab, &stage, &outcome).await?;
         stage.copy.remove().await;
         let trial = Trial {
@@ -71,38 +71,6 @@ impl PlannedTrial<'_> {
             }
         }
         Ok(trial)
-    }
-
-    /// The same session as that of `zero run`, with nobody to ask. Returns its log's path too.
-    async fn run_agent(
-        &self,
-        lab: &Lab,
-        stage: &Stage,
-        logs: &Path,
-    ) -> Result<(Outcome, Option<PathBuf>)> {
-        let options = SessionOptions {
-            storage: Storage::LogIn(logs.to_owned()),
-            scratch: Some(Rc::clone(&stage.copy.scratch)),
-            ..SessionOptions::default()
-        };
-        let mut session = lab.runtime.open(stage.settings.clone(), options);
-        let mut log = None;
-        let opening = session.follow_unattended(|event| match event {
-            Event::Status(status) => log = status.log,
-            Event::Warning(warning) => lab.warn(warning),
-            _ => {}
-        });
-        opening.await?;
-
-        let running = session.run_unattended(self.task.prompt.clone(), |event| {
-            if let Event::Warning(warning) = event {
-                lab.warn(warning);
-            }
-        });
-        let outcome = running.await;
-        // What the agent left running must not help or hinder the check.
-        session.close().await;
-        Ok((outcome, log))
     }
 
     /// Only what the model did may count against it. In order: a fault of the provider's is an
@@ -139,6 +107,38 @@ impl PlannedTrial<'_> {
             check_output: Some(check_output),
         })
     }
+}
+
+/// The same session as that of `zero run`, with nobody to ask. Returns its log's path too.
+pub async fn run_agent(
+    lab: &Lab,
+    stage: &Stage,
+    task: String,
+    logs: &Path,
+) -> Result<(Outcome, Option<PathBuf>)> {
+    let options = SessionOptions {
+        storage: Storage::LogIn(logs.to_owned()),
+        scratch: Some(Rc::clone(&stage.copy.scratch)),
+        ..SessionOptions::default()
+    };
+    let mut session = lab.runtime.open(stage.settings.clone(), options);
+    let mut log = None;
+    let opening = session.follow_unattended(|event| match event {
+        Event::Status(status) => log = status.log,
+        Event::Warning(warning) => lab.warn(warning),
+        _ => {}
+    });
+    opening.await?;
+
+    let running = session.run_unattended(task, |event| {
+        if let Event::Warning(warning) = event {
+            lab.warn(warning);
+        }
+    });
+    let outcome = running.await;
+    // What the agent left running must not help or hinder the check.
+    session.close().await;
+    Ok((outcome, log))
 }
 
 /// What went wrong, if it was not the model's doing. A bad key or a spent quota stops the lab too.

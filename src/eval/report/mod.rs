@@ -11,10 +11,10 @@ pub use text::print_table;
 
 use super::stats::Score;
 
-fn fraction(score: Score) -> String {
+pub(super) fn fraction(score: Score) -> String {
     format!("{}/{}", score.passed, score.trials)
 }
 
-fn percent(share: f64) -> i64 {
+pub(super) fn percent(share: f64) -> i64 {
     (100.0 * share).round() as i64
 }

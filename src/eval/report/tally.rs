@@ -36,12 +36,10 @@ pub struct Sums {
 
 impl Sums {
     fn add(&mut self, trial: &Trial) {
-        match trial.status {
-            TrialStatus::Passed => self.score.passed += 1,
-            TrialStatus::Failed => {}
-            TrialStatus::Error => return,
+        if trial.status == TrialStatus::Error {
+            return;
         }
-        self.score.trials += 1;
+        trial.count_in(&mut self.score);
         self.turns += f64::from(trial.turns);
         self.tokens += trial.usage.input as f64 + trial.usage.output as f64;
         self.cost_usd += trial.cost_usd.unwrap_or_default();
