@@ -70,6 +70,7 @@ mod text_calls;
 mod tidying;
 mod tls;
 mod truthful_prompt;
+mod tune;
 mod verify;
 mod web_fetch;
 mod write_checks;

@@ -21,7 +21,7 @@ mod undo;
 mod version1;
 mod writer;
 
-pub use patch::diff;
+pub use patch::{Patch, diff};
 pub use recorder::{JobAtWork, Recorder, RunSummary};
 pub use recover::{has_open_runs, settle};
 pub use snapshot::Surroundings;

@@ -40,6 +40,15 @@ struct Version {
     bytes: Vec<u8>,
 }
 
+impl Version {
+    fn of_plain_file(bytes: &[u8]) -> Self {
+        Self {
+            mode: MODE_FILE,
+            bytes: bytes.to_vec(),
+        }
+    }
+}
+
 /// The changes that an undo would take back. `None` if there is no such run.
 pub fn diff(surroundings: &Surroundings) -> Result<Option<Patch>> {
     let Some(latest) = latest_run(surroundings, None)? else {
@@ -105,6 +114,14 @@ fn load_content(run: &StoredRun, path: &Path, digest: &str) -> io::Result<Vec<u8
 }
 
 impl Patch {
+    /// The change of one plain file's content. `old` is `None` if the file is new.
+    pub fn of_file(name: &Path, old: Option<&[u8]>, new: &[u8]) -> Self {
+        let mut patch = Self::default();
+        let old = old.map(Version::of_plain_file);
+        patch.add_file(name, old.as_ref(), Some(&Version::of_plain_file(new)));
+        patch
+    }
+
     fn add_step(
         &mut self,
         run: &StoredRun,

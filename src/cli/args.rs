@@ -40,6 +40,11 @@ Examples:
   zero eval evals/suite.toml --runs 5 --jobs 4 --max-cost 3
   zero eval evals/suite.toml --task fix-add --json";
 
+const TUNE_EXAMPLES: &str = "\
+Examples:
+  zero tune evals/mined.toml --jobs 4 --max-cost 20 --apply
+  zero tune evals/mined.toml --model gemini-4-hydrogen --target .zero/families/gemini.md";
+
 #[derive(Parser)]
 #[command(name = "zero", version, about, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 #[command(
@@ -70,6 +75,9 @@ pub enum Subcommands {
     /// Measure whether a change of instructions, family text or model helps
     #[command(after_help = EVAL_EXAMPLES)]
     Eval(EvalArgs),
+    /// Improve a file of instructions on a suite, and test whether it is really better
+    #[command(after_help = TUNE_EXAMPLES)]
+    Tune(TuneArgs),
     /// List or show this project's saved conversations
     Sessions(SessionsArgs),
     /// Print the last run's changes, as a patch that `git apply` takes
@@ -156,6 +164,37 @@ pub struct MineArgs {
 
 #[derive(Args)]
 pub struct EvalArgs {
+    /// Measure each section of this file of instructions, in place of the suite's variants
+    #[arg(long, value_name = "FILE")]
+    pub ablate: Option<PathBuf>,
+    /// Run nothing, and write the tasks to this new folder in Harbor's format
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["runs", "jobs", "restart", "ablate"])]
+    pub export_harbor: Option<PathBuf>,
+    #[command(flatten)]
+    pub trials: TrialArgs,
+}
+
+#[derive(Args)]
+pub struct TuneArgs {
+    /// The file of instructions to improve; it may be absent [default: AGENTS.md]
+    #[arg(long, value_name = "FILE")]
+    pub target: Option<PathBuf>,
+    /// The most trials in all, the final test included
+    #[arg(long, value_name = "TRIALS", default_value_t = 300)]
+    pub budget: u32,
+    /// The model that revises the file [default: the model of the trials]
+    #[arg(long, value_name = "ID")]
+    pub tuner_model: Option<String>,
+    /// Write the file if the verdict is `better`
+    #[arg(long)]
+    pub apply: bool,
+    #[command(flatten)]
+    pub trials: TrialArgs,
+}
+
+// What `eval` and `tune` share.
+#[derive(Args)]
+pub struct TrialArgs {
     /// A TOML file of [[task]] and [[variant]] tables
     pub suite: PathBuf,
     /// Trials of each task under each variant
@@ -167,15 +206,9 @@ pub struct EvalArgs {
     /// Run only this task
     #[arg(long, value_name = "NAME")]
     pub task: Vec<String>,
-    /// Measure each section of this file of instructions, in place of the suite's variants
-    #[arg(long, value_name = "FILE")]
-    pub ablate: Option<PathBuf>,
     /// Start over, and leave an interrupted evaluation as it is
     #[arg(long)]
     pub restart: bool,
-    /// Run nothing, and write the tasks to this new folder in Harbor's format
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["runs", "jobs", "restart", "ablate"])]
-    pub export_harbor: Option<PathBuf>,
     #[command(flatten)]
     pub flags: Layer,
 }

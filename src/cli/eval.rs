@@ -21,7 +21,26 @@ const GIT_PATH_VARIABLES: [&str; 5] = [
     "GIT_OBJECT_DIRECTORY",
 ];
 
+pub(super) const FINISHED_TRIALS_ARE_KEPT: &str =
+    "The finished trials are kept: the same command goes on from here.";
+
 pub async fn run(args: args::EvalArgs, host: &Host, console: &mut Console) -> Result<()> {
+    let (lab, suite, view) = open_lab(&args.trials, host, console)?;
+    let as_json = args.trials.flags.setup.json;
+    let result = match &args.export_harbor {
+        Some(dir) => harbor::export(dir, as_json, &suite, &lab, view, console).await,
+        None => evaluate(&args, suite, &lab, view, console).await,
+    };
+    lab.close().await;
+    result
+}
+
+/// Reads the settings and the suite. The caller closes the lab.
+pub(super) fn open_lab(
+    args: &args::TrialArgs,
+    host: &Host,
+    console: &Console,
+) -> Result<(Lab, Suite, TerminalView)> {
     if !matches!(args.flags.run.history(), History::New) {
         let message = "trials start new sessions; an interrupted evaluation goes on by itself, \
                        without --continue";
@@ -41,12 +60,7 @@ pub async fn run(args: args::EvalArgs, host: &Host, console: &mut Console) -> Re
     let view = TerminalView::new(Rc::clone(&console.screen), Verbosity::of(&settings.run));
     let lab = Lab::new(settings, flags, warnings)?;
     lab.set_jobs(args.jobs as usize);
-    let result = match &args.export_harbor {
-        Some(dir) => harbor::export(dir, args.flags.setup.json, &suite, &lab, view, console).await,
-        None => evaluate(&args, suite, &lab, view, console).await,
-    };
-    lab.close().await;
-    result
+    Ok((lab, suite, view))
 }
 
 pub(super) fn without_git_paths(host: &Host) -> Host {
@@ -65,7 +79,9 @@ async fn evaluate(
     console: &mut Console,
 ) -> Result<()> {
     let screen = Rc::clone(&console.screen);
-    let preparing = console.show_while(&mut view, async |events| match &args.ablate {
+    let ablated = &args.ablate;
+    let args = &args.trials;
+    let preparing = console.show_while(&mut view, async |events| match ablated {
         Some(file) => {
             Evaluation::prepare_ablation(lab, suite, file, args.runs, args.restart, events).await
         }
@@ -91,12 +107,12 @@ async fn evaluate(
         report::print_table(&screen, &evaluation);
     }
     if matches!(ended, Err(Failure::Signal(_) | Failure::Incomplete(_))) {
-        screen.eprint("The finished trials are kept: the same command goes on from here.");
+        screen.eprint(FINISHED_TRIALS_ARE_KEPT);
     }
     ended
 }
 
-fn show(console: &Console, warnings: &[Diagnostic]) {
+pub(super) fn show(console: &Console, warnings: &[Diagnostic]) {
     for warning in warnings {
         console.screen.warn(warning);
     }

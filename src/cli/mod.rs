@@ -15,6 +15,7 @@ mod prompt;
 mod run;
 mod sessions;
 mod trust;
+mod tune;
 mod undo;
 
 use std::{io::IsTerminal, rc::Rc};
@@ -88,6 +89,7 @@ async fn dispatch(host: &Rc<Host>, console: &mut Console) -> Result<ExitCode> {
         Some(Subcommands::Prompt(args)) => prompt::run(args, host, console).await?,
         Some(Subcommands::Eval(args)) => eval::run(args, host, console).await?,
         Some(Subcommands::Mine(args)) => mine::run(args, host, console).await?,
+        Some(Subcommands::Tune(args)) => tune::run(args, host, console).await?,
         Some(Subcommands::Sessions(args)) => sessions::run(args, host, &screen)?,
         Some(Subcommands::Diff(folder)) => undo::diff(&folder, host, &screen)?,
         Some(Subcommands::Undo(folder)) => undo::undo(&folder, host, &screen)?,

@@ -22,6 +22,7 @@ mod stats;
 mod suite;
 mod today;
 mod trial;
+pub mod tune;
 
 use std::{collections::BTreeSet, io, path::Path};
 

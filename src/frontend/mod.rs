@@ -27,7 +27,7 @@ mod writer;
 
 pub use console::Console;
 pub use json::JsonView;
-pub use question::can_ask;
+pub use question::{can_ask, paint_diff_line};
 pub use screen::Screen;
 pub use terminal::TerminalView;
 pub use view::{Verbosity, View, WarningList};

@@ -19,7 +19,7 @@ use crate::{
     failure::Result,
     process::sandbox::Scratch,
     protocol::{self, EventSender, History, PromptReport, SessionHandle},
-    settings::Settings,
+    settings::{Settings, models::Prices},
 };
 use providers::Providers;
 
@@ -102,6 +102,16 @@ impl Runtime {
         }
         let target = self.providers.guess_target(&settings, events).await?;
         setup::preview(Rc::new(settings), target, depth, events).await
+    }
+
+    /// What the model of `settings` costs, if that is known.
+    pub async fn prices(
+        &self,
+        settings: &Settings,
+        events: &EventSender,
+    ) -> Result<Option<Prices>> {
+        let target = self.providers.guess_target(settings, events).await?;
+        Ok(target.endpoint.and_then(|endpoint| endpoint.prices()))
     }
 
     /// Waits until every session has closed, so their handles must be closed or dropped first.
