@@ -39,12 +39,18 @@ impl Message {
             kind,
             text,
             images: Vec::new(),
+            is_steering: false,
         })
     }
 
     /// Whether this is a user message of exactly this kind. For summaries, see `is_summary`.
     pub fn is(&self, kind: UserKind) -> bool {
         matches!(self, Self::User(user) if user.kind == kind)
+    }
+
+    /// Whether this is a task that began a run, as against words that steered one.
+    pub fn begins_run(&self) -> bool {
+        matches!(self, Self::User(user) if user.kind == UserKind::Task && !user.is_steering)
     }
 
     pub fn is_summary(&self) -> bool {
@@ -164,6 +170,13 @@ pub struct UserMessage {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// Whether it was typed during a run, and so adds to the task before it.
+    #[serde(
+        rename = "steering",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_steering: bool,
 }
 
 /// Why a user message is there. The model never sees this; compaction goes by it.

@@ -236,6 +236,20 @@ impl Executor {
         finished
     }
 
+    /// Runs a command outside the sandbox. What it changes belongs to no run.
+    pub(super) async fn run_unrecorded(&self, command: &Command) -> io::Result<Finished> {
+        let program = self.program_of(command);
+        let store = Some(self.output_store());
+        let supervisor = &self.launcher.unconfined;
+        let timeout = command.time_limit();
+        let starting = self
+            .launcher
+            .start(supervisor, &program, timeout, None, store);
+        let mut running = starting.await?;
+        let status = running.wait().await?;
+        Ok(running.finish(status).await)
+    }
+
     fn program_of(&self, command: &Command) -> Program {
         let settings = self.settings();
         let folder = command.folder.as_ref().unwrap_or(&settings.workspace.cwd);

@@ -148,6 +148,10 @@ impl Gate {
                 self.record_denial(call, "you declined it".into(), None);
                 Err(say!(refused_by_user))
             }
+            Answer::NoWith(words) => {
+                self.record_denial(call, "you declined it".into(), None);
+                Err(say!(refused_with_words, words))
+            }
             Answer::NobodyToAsk => {
                 let refusal = say!(refused_unattended, reason = &concern.reason);
                 Err(self.refuse(call, concern, refusal))

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     failure::{Failure, Result},
     message::Usage,
-    protocol::Outcome,
+    protocol::{Outcome, Spending},
     provider::Endpoint,
     text,
 };
@@ -27,6 +27,8 @@ pub struct Meter {
     budget: Rc<Budget>,
     max_turns: u32,
     reading: RefCell<Reading>,
+    /// Of the whole session. It is never reset.
+    total: RefCell<Spending>,
 }
 
 #[derive(Default)]
@@ -78,11 +80,16 @@ impl Meter {
             budget,
             max_turns,
             reading: RefCell::default(),
+            total: RefCell::default(),
         }
     }
 
     pub fn budget(&self) -> &Budget {
         &self.budget
+    }
+
+    pub(super) fn total(&self) -> Spending {
+        self.total.borrow().clone()
     }
 
     pub(super) fn start_run(&self, endpoint: &Endpoint) {
@@ -122,13 +129,18 @@ impl Meter {
     /// estimate where the server reported nothing.
     pub(super) fn book(&self, endpoint: &Endpoint, reported: Usage, billed: Usage) {
         let mut reading = self.reading.borrow_mut();
+        let mut total = self.total.borrow_mut();
         reading.usage += reported;
+        total.usage += reported;
+        total.requests += 1;
         let Some(prices) = endpoint.prices() else {
+            total.requests_without_price += 1;
             reading.cost = None;
             return;
         };
         let dollars = prices.cost(&billed);
         self.budget.book(dollars);
+        total.cost += dollars;
         if let Some(cost) = &mut reading.cost {
             *cost += dollars;
         }

@@ -19,8 +19,10 @@ mod fallback;
 mod fingerprint;
 mod gate;
 mod hosts;
+mod input;
 mod jobs;
 mod loops;
+mod mentions;
 mod meter;
 mod no_project;
 mod report;
@@ -41,7 +43,7 @@ use crate::{
     message::{Message, ToolSpec, UserKind},
     permission::CommandLimits,
     prompt::State,
-    protocol::{EventSender, SessionHandle},
+    protocol::{EventSender, SessionHandle, Spending},
     provider::Provider,
     session::{Record, Transcript},
     settings::Settings,
@@ -78,6 +80,8 @@ pub struct Agent {
     /// What the SessionStart hooks have said and the model has not heard yet. `None` until they
     /// have run for this conversation.
     start_notes: Option<Vec<String>>,
+    /// What the user's own commands have printed. The model gets it with the next task.
+    waiting_outputs: Vec<String>,
     run_started: Instant,
     /// What there is of an answer that was cut short, or that did not pass `--verify`.
     partial_answer: String,
@@ -113,6 +117,8 @@ pub enum Role {
     Main {
         /// What `--output-schema` requires of the answer.
         answer_schema: Option<Arc<AnswerSchema>>,
+        /// Whether `@path` in the user's words attaches that file.
+        attaches_mentions: bool,
         /// Given from above, because opening a session is the runtime's job.
         open_subagent: fn(Delegation) -> SessionHandle,
     },
@@ -143,6 +149,7 @@ impl Agent {
             window: setup.provider.endpoint.window(),
             compacted_to: 0,
             start_notes: None,
+            waiting_outputs: Vec::new(),
             run_started: Instant::now(),
             partial_answer: String::new(),
             verified: None,
@@ -184,13 +191,34 @@ impl Agent {
     pub fn switch_to(&mut self, transcript: Transcript) {
         self.transcript = transcript;
         self.start_notes = None;
+        self.waiting_outputs.clear();
     }
 
     /// Otherwise the model would go on believing in its edits.
     pub fn tell_of_undo(&mut self, paths: &[&str]) {
-        if self.has_history() && !paths.is_empty() {
-            let paths = text::one_line(&paths.join(", "), MAX_UNDONE_PATHS_BYTES);
+        if let Some(paths) = self.paths_to_tell(paths) {
             self.note(say!(edits_undone, paths));
+        }
+    }
+
+    pub fn tell_of_redo(&mut self, paths: &[&str]) {
+        if let Some(paths) = self.paths_to_tell(paths) {
+            self.note(say!(edits_redone, paths));
+        }
+    }
+
+    fn paths_to_tell(&self, paths: &[&str]) -> Option<String> {
+        if !self.has_history() || paths.is_empty() {
+            return None;
+        }
+        Some(text::one_line(&paths.join(", "), MAX_UNDONE_PATHS_BYTES))
+    }
+
+    pub fn spending(&self) -> Spending {
+        Spending {
+            context_tokens: self.transcript.conversation.tokens(),
+            window: self.window,
+            ..self.services.meter.total()
         }
     }
 

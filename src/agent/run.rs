@@ -6,7 +6,7 @@ use super::Agent;
 use crate::{
     failure::{Failure, Result},
     hooks::Trigger,
-    message::{Image, Message, UserKind, UserMessage},
+    message::{Image, UserKind, UserMessage},
     protocol::{Event, Outcome},
     text,
 };
@@ -38,8 +38,13 @@ impl Agent {
             Some(answer) => say!(answer_schema, task, schema = &answer.schema),
             None => task,
         };
-        let kind = UserKind::Task;
-        self.record(Message::User(UserMessage { kind, text, images }));
+        let message = UserMessage {
+            kind: UserKind::Task,
+            text,
+            images,
+            is_steering: false,
+        };
+        self.record_input(message).await;
         self.work().await
     }
 

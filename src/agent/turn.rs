@@ -38,7 +38,9 @@ impl Agent {
 
             match stop {
                 Stop::Finished if calls.is_empty() => {
-                    if let Some(answer) = self.accept(text, &mut retries).await? {
+                    if self.take_steering().await? {
+                        retries = RetryCounts::default();
+                    } else if let Some(answer) = self.accept(text, &mut retries).await? {
                         return Ok(answer);
                     }
                 }
@@ -59,6 +61,9 @@ impl Agent {
                     }
                     if round.wants_compaction {
                         self.compact().await?;
+                    }
+                    if self.take_steering().await? {
+                        loops = LoopDetector::default();
                     }
                 }
                 Stop::CutShort if !calls.is_empty() && retries.cut_calls < MAX_CUT_CALLS => {

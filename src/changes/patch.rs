@@ -50,8 +50,8 @@ impl Version {
 }
 
 /// The changes that an undo would take back. `None` if there is no such run.
-pub fn diff(surroundings: &Surroundings) -> Result<Option<Patch>> {
-    let Some(latest) = latest_run(surroundings, None)? else {
+pub fn diff(surroundings: &Surroundings, conversation: Option<&str>) -> Result<Option<Patch>> {
+    let Some(latest) = latest_run(surroundings, conversation)? else {
         return Ok(None);
     };
     let workspace = &surroundings.workspace;

@@ -59,11 +59,14 @@ pub fn undo(surroundings: &Surroundings, conversation: Option<&str>) -> Result<U
     Ok(report)
 }
 
-/// Takes back the latest undo.
-pub fn redo(surroundings: &Surroundings) -> Result<UndoReport> {
+/// Takes back the latest undo. `conversation` is as for `undo`.
+pub fn redo(surroundings: &Surroundings, conversation: Option<&str>) -> Result<UndoReport> {
     recover::settle(surroundings);
     let mut undone = runs::list(&surroundings.store);
     undone.retain(|run| run.is(Marker::Undone));
+    if let Some(id) = conversation {
+        undone.retain(|run| run.belongs_to(id));
+    }
     let Some(run) = undone.into_iter().max_by_key(StoredRun::undone_at) else {
         return Ok(UndoReport::default());
     };

@@ -24,6 +24,7 @@ pub async fn run(flags: Layer, host: &Rc<Host>, console: &mut Console) -> Result
         history,
         sends_diffs: repl.wants_diffs(),
         keeps_jobs: true,
+        attaches_mentions: true,
         ..SessionOptions::default()
     };
 

@@ -78,7 +78,7 @@ async fn work(
     let ended = match console.wait_until_open(&mut session, view).await {
         Ok(()) => {
             let result = console
-                .carry_out(Op::Prompt(task), &mut session, view)
+                .carry_out(Op::Prompt(task.into()), &mut session, view)
                 .await;
             Ok(result.as_ref().err().map_or(0, Failure::exit_code))
         }

@@ -19,13 +19,13 @@ pub fn undo(folder: &Folder, host: &Host, screen: &Screen) -> Result<()> {
 }
 
 pub fn redo(folder: &Folder, host: &Host, screen: &Screen) -> Result<()> {
-    let report = changes::redo(&surroundings(folder, host)?)?;
+    let report = changes::redo(&surroundings(folder, host)?, None)?;
     frontend::undo::print(screen, &report, "redo");
     report.require_complete()
 }
 
 pub fn diff(folder: &Folder, host: &Host, screen: &Screen) -> Result<()> {
-    let Some(patch) = changes::diff(&surroundings(folder, host)?)? else {
+    let Some(patch) = changes::diff(&surroundings(folder, host)?, None)? else {
         screen.eprint("No run has changes to show.");
         return Ok(());
     };

@@ -32,7 +32,8 @@ use crate::{
 };
 
 const FOLDER_NAME: &str = "commands";
-/// In a conversation, these are zero's own.
+/// In a conversation, these are zero's own. Its other commands give way to a file of the same name,
+/// since many projects have a `/plan` or a `/diff` of their own.
 const BUILT_IN_NAMES: [&str; 11] = [
     "help", "model", "mode", "style", "prompt", "compact", "undo", "new", "resume", "exit", "quit",
 ];

@@ -36,14 +36,23 @@ pub fn print_list(screen: &Screen, sessions: &[Saved]) {
 
     let mut rows = vec![vec!["id".into(), "updated".into(), "task".into()]];
     for saved in sessions {
-        let local_time = host::to_local(updated(saved));
         rows.push(vec![
             saved.id.clone(),
-            local_time.strftime("%Y-%m-%d %H:%M").to_string(),
+            local_time(saved),
             fit(&saved.header().title, title_columns),
         ]);
     }
     screen.print(&table(screen.stdout, &rows, &[]).join("\n"));
+}
+
+/// When it was last used, and the start of its first task.
+pub fn one_line(saved: &Saved) -> String {
+    format!("{}  {}", local_time(saved), saved.header().title)
+}
+
+fn local_time(saved: &Saved) -> String {
+    let time = host::to_local(updated(saved));
+    time.strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 fn updated(saved: &Saved) -> Timestamp {
@@ -68,24 +77,15 @@ pub fn print_list_as_json(screen: &Screen, sessions: &[Saved]) {
 
 /// Prints every message of a session, including those that a compaction has since removed.
 pub fn print_messages(screen: &Screen, records: &[Record]) {
-    for message in records.iter().filter_map(new_message) {
+    for message in records.iter().filter_map(Record::new_message) {
         print_message(screen, message);
     }
 }
 
 pub fn print_messages_as_json(screen: &Screen, records: &[Record]) {
-    let messages = records.iter().filter_map(new_message);
+    let messages = records.iter().filter_map(Record::new_message);
     let list: Value = messages.map(message_json).collect();
     screen.print_json(&list);
-}
-
-/// The message that a record adds. Apart from its summary, a compaction repeats earlier ones.
-fn new_message(record: &Record) -> Option<&Message> {
-    match record {
-        Record::Message { message, .. } => Some(message),
-        Record::Compaction { messages } => messages.iter().find(|message| message.is_summary()),
-        _ => None,
-    }
 }
 
 fn message_json(message: &Message) -> Value {

@@ -8,7 +8,8 @@ use super::{
     screen::{DIM, Screen, YELLOW},
 };
 use crate::{
-    protocol::{Denial, Outcome},
+    message::Usage,
+    protocol::{Denial, Outcome, Spending},
     text::{self, counted, grouped},
 };
 
@@ -34,8 +35,7 @@ pub fn print(screen: &Screen, outcome: &Outcome, verbosity: Verbosity, shows_con
         figures.push("verified".into());
     }
     if shows_context {
-        let used = percent(outcome.context_tokens, outcome.window);
-        figures.push(format!("context {used}% of {}", grouped(outcome.window)));
+        figures.push(context(outcome.context_tokens, outcome.window));
     }
     let columns = if screen.stderr.is_terminal {
         screen.size().columns
@@ -66,17 +66,47 @@ fn refusal_line(denial: &Denial) -> String {
     line
 }
 
-fn figures(outcome: &Outcome) -> Vec<String> {
-    let usage = outcome.usage;
-    let tokens = format!(
+/// Prints what a session has used since it opened.
+pub fn print_spending(screen: &Screen, spending: &Spending) {
+    let cost = match spending.requests_without_price {
+        0 => dollars(spending.cost),
+        all if all == spending.requests => "cost unknown".into(),
+        some => format!(
+            "{} and {} of unknown cost",
+            dollars(spending.cost),
+            counted(some as usize, "request")
+        ),
+    };
+    let figures = [
+        counted(spending.requests as usize, "request"),
+        tokens(spending.usage),
+        cost,
+        context(spending.context_tokens, spending.window),
+    ];
+    screen.print(&dotted(&figures, screen.size().columns));
+}
+
+fn tokens(usage: Usage) -> String {
+    format!(
         "{} tokens in ({}% cached), {} out",
         grouped(usage.input),
         percent(usage.cached, usage.input),
         grouped(usage.output)
-    );
+    )
+}
+
+fn context(tokens: u64, window: u64) -> String {
+    format!(
+        "context {}% of {}",
+        percent(tokens, window),
+        grouped(window)
+    )
+}
+
+fn figures(outcome: &Outcome) -> Vec<String> {
     vec![
         counted(outcome.turns as usize, "turn"),
-        tokens,
+        tokens(outcome.usage),
         outcome.cost.map_or("cost unknown".into(), dollars),
         files_changed(outcome),
         duration(outcome.elapsed),

@@ -80,7 +80,7 @@ impl SessionHandle {
         task: String,
         mut observe: impl FnMut(Event),
     ) -> Outcome {
-        self.submit(Op::Prompt(task));
+        self.submit(Op::Prompt(task.into()));
         let mut outcome = Outcome::failed(closed());
         let following = self.follow_unattended(|event| match event {
             Event::RunEnd(ended) => outcome = *ended,
@@ -124,6 +124,7 @@ impl Inbox {
             };
             match op {
                 Op::Answer(id, answer) => self.events.deliver(id, answer),
+                Op::Steer(input) => self.events.queue_steering(input),
                 Op::Cancel(reason) => return Err(reason),
                 Op::Close => {
                     self.waiting.push_front(Op::Close);

@@ -6,9 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Diagnostic, Mode, Outcome, PermissionRequest, PromptReport, RequestId, Style, UndoReport,
+    Diagnostic, Effort, Mode, Outcome, PermissionRequest, PromptReport, RequestId, Spending, Style,
+    UndoReport,
 };
-use crate::{failure::Result, message::Todo, secrets::Mask};
+use crate::{
+    failure::Result,
+    message::{Message, Todo},
+    secrets::Mask,
+};
 
 /// Something that happened in a session. Events come in the order in which things happened, and
 /// hold no secret.
@@ -46,6 +51,8 @@ pub enum Event {
     },
     /// The call waits until the front end submits `Op::Answer`.
     PermissionRequest(RequestId, PermissionRequest),
+    /// The run has taken the words of an `Op::Steer`. They come in the order in which they were sent.
+    Steered(String),
     Todos(Vec<Todo>),
     /// A line of progress.
     Notice(String),
@@ -63,6 +70,14 @@ pub enum Event {
     RunEnd(Box<Outcome>),
     PromptReport(Box<PromptReport>),
     Undone(UndoReport),
+    Redone(UndoReport),
+    /// What an undo would take back in this conversation, as a patch. Empty if there is nothing.
+    Diff(String),
+    /// What a command of the user's has printed.
+    CommandResult(String),
+    Spending(Spending),
+    /// The conversation's messages so far. Of a saved one, also those that a compaction removed.
+    Replay(Vec<Message>),
     /// The last event of opening the session, and of each operation.
     Done(Result<()>),
 }
@@ -70,12 +85,16 @@ pub enum Event {
 /// A session's settings and conversation, as far as a front end shows them.
 #[derive(Debug, Clone)]
 pub struct Status {
+    /// The conversation's id, even before it is saved.
+    pub id: String,
     pub provider: String,
     pub model: String,
     /// Without credentials. `None` for the provider's usual one.
     pub address: Option<String>,
     pub mode: Mode,
     pub style: Style,
+    /// The level that is sent, if any is.
+    pub effort: Option<Effort>,
     /// The start of the first task, if the conversation was resumed.
     pub title: Option<String>,
     /// Where the conversation is saved, if it is.
@@ -165,6 +184,9 @@ impl Mask for Event {
             | Self::Text(text)
             | Self::Reasoning(text)
             | Self::Notice(text)
+            | Self::Steered(text)
+            | Self::Diff(text)
+            | Self::CommandResult(text)
             | Self::Retry { reason: text, .. } => text.mask(),
             Self::ToolCall { call, arguments } => {
                 call.subject.mask();
@@ -179,6 +201,7 @@ impl Mask for Event {
             }
             Self::PermissionRequest(_, request) => request.mask(),
             Self::Todos(todos) => todos.mask(),
+            Self::Replay(messages) => messages.mask(),
             Self::Warning(warning) => warning.message.mask(),
             Self::RunEnd(outcome) => outcome.mask(),
             Self::PromptReport(report) => report.mask(),
@@ -189,6 +212,8 @@ impl Mask for Event {
             | Self::Prompt { .. }
             | Self::Compaction { .. }
             | Self::Undone(_)
+            | Self::Redone(_)
+            | Self::Spending(_)
             | Self::Done(Ok(())) => {}
         }
     }

@@ -30,6 +30,19 @@ pub struct Outcome {
     pub window: u64,
 }
 
+/// What a session has used since it opened, in all its conversations and compactions.
+#[derive(Debug, Clone, Default)]
+pub struct Spending {
+    pub requests: u32,
+    pub usage: Usage,
+    /// In dollars, for the requests whose price is known.
+    pub cost: f64,
+    pub requests_without_price: u32,
+    /// The size of the conversation now, and of the model's window, in tokens.
+    pub context_tokens: u64,
+    pub window: u64,
+}
+
 /// A call that was not allowed to run.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Denial {

@@ -53,13 +53,15 @@ pub enum Grant {
     Installs,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Answer {
     Yes,
     Always,
     /// Yes, and from now on as if `--allow-installs` had been given.
     AllowInstalls,
     No,
+    /// A refusal, with words for the model.
+    NoWith(String),
     /// A refusal too, but the model and the user are told which flag would allow the call.
     NobodyToAsk,
 }

@@ -2,13 +2,13 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     rc::Rc,
 };
 
 use tokio::sync::{mpsc::UnboundedSender, oneshot};
 
-use super::{Activity, Answer, Diagnostic, Event, PermissionRequest, RequestId};
+use super::{Activity, Answer, Diagnostic, Event, Input, PermissionRequest, RequestId};
 use crate::{
     secrets::{Mask, StreamMask},
     text::{self, EscapeStripper},
@@ -32,6 +32,8 @@ struct Outbox {
     warned: RefCell<BTreeSet<Diagnostic>>,
     last_request: Cell<RequestId>,
     open_requests: RefCell<BTreeMap<RequestId, oneshot::Sender<Answer>>>,
+    /// What was typed during the run, and waits for the loop to take it.
+    steering: RefCell<VecDeque<Input>>,
 }
 
 /// Cleans a reply as it streams, where an escape code or a secret may span several deltas.
@@ -56,6 +58,7 @@ impl EventSender {
             warned: RefCell::default(),
             last_request: Cell::default(),
             open_requests: RefCell::default(),
+            steering: RefCell::default(),
         };
         Self {
             outbox: Rc::new(outbox),
@@ -123,6 +126,20 @@ impl EventSender {
         if let Some(reply_to) = self.outbox.open_requests.borrow_mut().remove(&id) {
             let _ = reply_to.send(answer);
         }
+    }
+
+    pub(super) fn queue_steering(&self, input: Input) {
+        self.outbox.steering.borrow_mut().push_back(input);
+    }
+
+    /// The oldest words that wait to steer the run.
+    pub fn next_steering(&self) -> Option<Input> {
+        self.outbox.steering.borrow_mut().pop_front()
+    }
+
+    /// Words that one run did not take must not steer the next. The front end still has them.
+    pub fn drop_steering(&self) {
+        self.outbox.steering.take();
     }
 
     /// The reply is over, so what looked like the start of a secret was none.

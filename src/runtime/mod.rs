@@ -46,6 +46,8 @@ pub struct SessionOptions {
     pub sends_diffs: bool,
     /// Whether jobs run on from one run to the next. Otherwise they end with their run.
     pub keeps_jobs: bool,
+    /// Whether `@path` in the user's words attaches that file.
+    pub attaches_mentions: bool,
     /// Scratch space that commands outside the session use too. By default it has its own.
     pub scratch: Option<Rc<Scratch>>,
 }

@@ -73,6 +73,7 @@ impl Opening {
         let images = load_images(&settings)?;
         let role = Role::Main {
             answer_schema: load_answer_schema(&settings, events).await?,
+            attaches_mentions: options.attaches_mentions,
             open_subagent: subagent::open,
         };
         let keeps_undo = matches!(options.storage, Storage::Project);

@@ -16,7 +16,8 @@ use crate::{
     changes::{self, Surroundings},
     failure::{Failure, Result, within_timeout},
     message::Image,
-    protocol::{Event, EventSender, History, Inbox, Op, Setting, Status},
+    protocol::{Event, EventSender, History, Inbox, Input, Op, Setting, Status},
+    session::{Record, Saved},
     settings::Settings,
 };
 
@@ -51,14 +52,25 @@ impl Session {
         self.events.send(Event::Done(Ok(())));
         loop {
             let result = match inbox.next().await {
-                Op::Prompt(task) => self.run(task, &mut inbox).await,
+                Op::Prompt(input) => self.run(input, &mut inbox).await,
+                Op::Command(command) => {
+                    let running = self.agent.run_users_command(&command);
+                    inbox.run_cancellable(running).await
+                }
                 Op::Configure(setting) => self.configure(setting, &mut inbox).await,
                 Op::Switch(history) => self.switch(&history, &mut inbox).await,
                 Op::Compact => inbox.run_cancellable(self.compact()).await,
                 Op::Undo => self.undo().await,
+                Op::Redo => self.redo().await,
+                Op::Diff => inbox.run_cancellable(self.diff()).await,
                 Op::DescribePrompt => inbox.run_cancellable(self.describe_prompt()).await,
+                Op::DescribeSpending => {
+                    self.events.send(Event::Spending(self.agent.spending()));
+                    Ok(())
+                }
+                Op::Replay => self.replay(),
                 // What these were meant for is over.
-                Op::Answer(..) | Op::Cancel(_) => continue,
+                Op::Steer(_) | Op::Answer(..) | Op::Cancel(_) => continue,
                 Op::Close => break,
             };
             self.events.send(Event::Done(result));
@@ -70,12 +82,14 @@ impl Session {
     }
 
     /// A cancel or the timeout drops the run wherever it stands, and concluding it tidies up.
-    async fn run(&mut self, task: String, inbox: &mut Inbox) -> Result<()> {
+    async fn run(&mut self, input: Input, inbox: &mut Inbox) -> Result<()> {
         let timeout = self.agent.setup().settings.run.timeout;
         let started = self.clock_started.take().unwrap_or_else(Instant::now);
-        let images = std::mem::take(&mut self.images);
+        let mut images = std::mem::take(&mut self.images);
+        images.extend(input.images);
+        self.events.drop_steering();
 
-        let running = within_timeout(timeout, started, self.agent.run(task, images));
+        let running = within_timeout(timeout, started, self.agent.run(input.text, images));
         let result = inbox.run_cancellable(running).await;
         let outcome = self.agent.conclude(result).await;
 
@@ -92,9 +106,14 @@ impl Session {
     async fn configure(&mut self, setting: Setting, inbox: &mut Inbox) -> Result<()> {
         let mut settings = Settings::clone(&self.agent.setup().settings);
         let chooses_model = matches!(setting, Setting::Model { .. });
+        let chooses_effort = matches!(setting, Setting::Effort(_));
         match setting {
             Setting::Mode(mode) => settings.permissions.mode = mode,
             Setting::Style(style) => settings.prompt.style = style,
+            Setting::Effort(effort) => {
+                settings.model.effort = Some(effort);
+                settings.prompt.effort_is_flag = true;
+            }
             Setting::Model { provider, model } => {
                 if let Some(provider) = provider {
                     settings.model = self.user()?.chosen.with_provider(provider);
@@ -114,8 +133,16 @@ impl Session {
                 "{model} is not a model that zero knows; did you mean {meant}?"
             ));
         }
-        if chooses_model && let Some(user) = &mut self.user {
-            user.chosen = ChosenModel::from(&setup);
+        if chooses_effort && endpoint.ignores_effort() {
+            let model = &endpoint.model;
+            self.events
+                .warn(format!("{model} takes no effort, so none is sent"));
+        }
+        if let Some(user) = &mut self.user {
+            if chooses_model {
+                user.chosen = ChosenModel::from(&setup);
+            }
+            user.chosen.choice.effort = setup.settings.model.effort;
         }
         self.adopt(setup).await
     }
@@ -191,6 +218,47 @@ impl Session {
         result
     }
 
+    async fn redo(&mut self) -> Result<()> {
+        let surroundings = Surroundings::of(&self.agent.setup().settings);
+        let conversation = self.agent.transcript().id.clone();
+        let report =
+            blocking::run(move || changes::redo(&surroundings, Some(&conversation))).await?;
+        self.agent.tell_of_redo(&report.reverted());
+        let result = report.require_complete();
+        self.events.send(Event::Redone(report));
+        result
+    }
+
+    async fn diff(&self) -> Result<()> {
+        let surroundings = Surroundings::of(&self.agent.setup().settings);
+        let conversation = self.agent.transcript().id.clone();
+        let patch = blocking::run(move || changes::diff(&surroundings, Some(&conversation)));
+        let patch = patch.await?.unwrap_or_default();
+        for warning in patch.warnings {
+            self.events.warn(warning);
+        }
+        let text = String::from_utf8_lossy(&patch.bytes).into_owned();
+        self.events.send(Event::Diff(text));
+        Ok(())
+    }
+
+    fn replay(&self) -> Result<()> {
+        let transcript = self.agent.transcript();
+        let messages = match transcript.path().filter(|path| path.exists()) {
+            Some(path) => {
+                let records = Saved::at(path.to_owned())?.records()?;
+                records
+                    .iter()
+                    .filter_map(Record::new_message)
+                    .cloned()
+                    .collect()
+            }
+            None => transcript.conversation.messages.clone(),
+        };
+        self.events.send(Event::Replay(messages));
+        Ok(())
+    }
+
     async fn describe_prompt(&self) -> Result<()> {
         let setup = self.agent.setup();
         let report = report_prompt(&setup.state, &setup.tools, Depth::Project).await;
@@ -210,11 +278,13 @@ impl Session {
         let setup = self.agent.setup();
         let has_address = setup.settings.model.base_url.is_some();
         self.events.send(Event::Status(Status {
+            id: self.agent.transcript().id.clone(),
             provider: setup.provider.endpoint.name.clone(),
             model: setup.provider.endpoint.model.clone(),
             address: has_address.then(|| setup.provider.endpoint.shown_url()),
             mode: setup.settings.permissions.mode,
             style: setup.settings.prompt.style,
+            effort: setup.provider.endpoint.effort(),
             title: self.title.clone(),
             log: self.agent.transcript().path().map(Path::to_owned),
         }));

@@ -80,6 +80,17 @@ pub enum Record {
     ImagesDropped,
 }
 
+impl Record {
+    /// The message that it adds. Apart from its summary, a compaction repeats earlier ones.
+    pub fn new_message(&self) -> Option<&Message> {
+        match self {
+            Self::Message { message, .. } => Some(message),
+            Self::Compaction { messages } => messages.iter().find(|message| message.is_summary()),
+            _ => None,
+        }
+    }
+}
+
 impl Mask for Record {
     fn mask(&mut self) {
         match self {

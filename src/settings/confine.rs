@@ -4,8 +4,7 @@
 //! narrow what a run does, but may not widen it or send its requests elsewhere.
 
 use super::{
-    DEFAULT_MAX_RETRIES, DEFAULT_MAX_TURNS,
-    choices::Effort,
+    DEFAULT_MAX_RETRIES, DEFAULT_MAX_TURNS, Effort,
     file::ConfigFile,
     layer::{Layer, files_named},
     models::find_model,

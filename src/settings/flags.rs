@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::choices::{Effort, Refresh};
-use crate::protocol::{History, Mode, Style};
+use super::choices::Refresh;
+use crate::protocol::{Effort, History, Mode, Style};
 
 // The settings that decide the model, the prompt and the permissions. Commands that run no task,
 // such as `zero prompt`, take only these.

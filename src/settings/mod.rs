@@ -42,7 +42,8 @@ use crate::{
 
 use named_rules::{Coverage, NamedRule};
 
-pub use choices::{Effort, Refresh, name_of};
+pub use crate::protocol::Effort;
+pub use choices::{Refresh, name_of};
 pub use file::describe_toml_error;
 pub use flags::{RunFlags, SetupFlags};
 pub use gateway::{Gateway, Wire};

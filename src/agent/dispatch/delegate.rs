@@ -49,7 +49,7 @@ impl Dispatcher<'_> {
     ) -> Result<String> {
         // The first operation of any session is its opening.
         self.relay(session, call).await?;
-        session.submit(Op::Prompt(prompt));
+        session.submit(Op::Prompt(prompt.into()));
         self.relay(session, call).await
     }
 

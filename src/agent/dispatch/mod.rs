@@ -3,6 +3,7 @@
 mod command;
 mod delegate;
 mod fetch;
+mod for_user;
 mod hints;
 mod hooks;
 mod job;

@@ -1,31 +1,16 @@
 //! Running the command of `--verify`. It takes the path of a model's command, without the hooks.
 
-use serde_json::json;
-
 use super::Dispatcher;
 use crate::{
     permission::{Access, Verdict},
-    protocol::{CallInfo, Mode, ToolKind},
-    tools::{self, Action, ToolOutcome, ToolOutput},
+    protocol::Mode,
+    tools::{ToolOutcome, ToolOutput},
 };
-
-const TIME_LIMIT_SECONDS: u64 = 3600;
 
 impl Dispatcher<'_> {
     /// An error means that the command could not be run.
     pub async fn verify(&self, script: &str) -> ToolOutcome<ToolOutput> {
-        let arguments = json!({"command": script, "timeout": TIME_LIMIT_SECONDS});
-        let call = CallInfo {
-            id: "verify".into(),
-            tool: "bash".into(),
-            kind: ToolKind::Execute,
-            subject: tools::subject("bash", &arguments),
-            parent: None,
-        };
-        let action = tools::prepare(&call.tool, &arguments, &self.scope, &self.seen)?;
-        let Action::Execute(command) = action else {
-            return Err(say!(tool_gone, name = &call.tool));
-        };
+        let (command, call) = self.command_of_user("verify", script)?;
 
         // The user wrote the command, so it needs no confirmation. But it runs the model's code,
         // and they count on a sandbox for that.

@@ -11,19 +11,21 @@ use crate::{
 
 /// The tasks among `old` that stay, in their order, each followed by its quoted answer.
 ///
-/// The first task and the latest always stay. Those between stay while the allowance lasts, the
-/// newest first. A task keeps its answer if that fits too, or else it would look unfinished.
+/// The first task and the latest always stay, and so does the one that the latest steers. Those
+/// between stay while the allowance lasts, the newest first. A task keeps its answer if that fits too, or else it would look unfinished.
 pub fn select(old: &[Message], room: u64) -> Vec<Message> {
     let mut allowance = Allowance::new(SHARES.earlier_tasks.of(room));
     let starts: Vec<usize> = (0..old.len())
         .filter(|&index| old[index].is(UserKind::Task))
         .collect();
 
+    let last_run = old.iter().rposition(Message::begins_run);
+
     let mut newest_first = Vec::new();
     for (number, &start) in starts.iter().enumerate().rev() {
         let task = &old[start];
         let next_task = starts.get(number + 1).copied();
-        let always_stays = number == 0 || next_task.is_none();
+        let always_stays = number == 0 || next_task.is_none() || last_run == Some(start);
         if !always_stays && !allowance.take(task.estimated_tokens()) {
             continue;
         }
@@ -89,8 +91,12 @@ pub fn cut_to_fit(kept: &mut [Message], recent: &mut [Message], room: u64) {
         }
     }
 
-    // The last task is the current one, which is never cut.
-    tasks.pop();
+    // The current task and its latest steering are never cut.
+    if tasks.pop().is_some_and(|last| !last.begins_run())
+        && let Some(current) = tasks.iter().rposition(|task| task.begins_run())
+    {
+        tasks.remove(current);
+    }
     tasks.sort_by_key(|task| Reverse(task.estimated_tokens()));
     for task in tasks {
         if total <= SHARES.goal.of(room) {

@@ -8,7 +8,7 @@ mod prices;
 
 use serde::Deserialize;
 
-use super::choices::Effort;
+use super::Effort;
 
 pub use ids::key_of;
 pub use prices::Prices;

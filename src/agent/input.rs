@@ -1,0 +1,129 @@
+//! What the user brings into a conversation: tasks, words that steer a run, the files that those
+//! mention, and the output of their own commands.
+
+use std::collections::BTreeSet;
+
+use super::{Agent, Role, mentions};
+use crate::{
+    embedded::Framed,
+    failure::{Failure, Result},
+    hooks::Trigger,
+    message::{Message, UserKind, UserMessage},
+    protocol::{Event, Input},
+    text::{self, frames},
+};
+
+const MAX_ATTACHMENTS: usize = 20;
+const MAX_MISSING_NAMED: usize = 3;
+/// Output that waits for the next task must leave that task room. Older output goes first.
+const MAX_WAITING_OUTPUTS: usize = 5;
+
+impl Agent {
+    /// Records the user's words, and then what comes with them.
+    pub(super) async fn record_input(&mut self, mut message: UserMessage) {
+        let mut notes = Vec::new();
+        if let Role::Main {
+            attaches_mentions: true,
+            ..
+        } = self.role
+        {
+            notes = self.attach_mentions(&mut message).await;
+        }
+        let has_attachments = !notes.is_empty();
+        self.record(Message::User(message));
+        notes.splice(..0, std::mem::take(&mut self.waiting_outputs));
+        for note in notes {
+            self.note(note);
+        }
+        // An attached file may lie in a folder that has rules of its own.
+        if has_attachments {
+            self.refresh_context();
+        }
+    }
+
+    /// Hands the model what was typed since its last request. Returns whether there was any.
+    pub(super) async fn take_steering(&mut self) -> Result<bool> {
+        let mut has_steered = false;
+        while let Some(Input { text, images }) = self.events.next_steering() {
+            let trigger = Trigger::UserPromptSubmit { prompt: &text };
+            let response = self.services.hooks.run(&trigger, &self.events).await;
+            self.services.hooks.check_may_continue()?;
+            if let Some(reason) = response.objection {
+                self.events.send(Event::Steered(text));
+                self.events.warn(format!(
+                    "a UserPromptSubmit hook kept those words from the model: {reason}"
+                ));
+                continue;
+            }
+
+            for note in response.context {
+                self.note(note);
+            }
+            self.note(say!(steering_follows));
+            let message = UserMessage {
+                kind: UserKind::Task,
+                text: text.clone(),
+                images,
+                is_steering: true,
+            };
+            self.record_input(message).await;
+            self.events.send(Event::Steered(text));
+            has_steered = true;
+        }
+        Ok(has_steered)
+    }
+
+    /// Reads each file that the message names with `@`, and returns a note for each. Images join
+    /// the message itself.
+    async fn attach_mentions(&mut self, message: &mut UserMessage) -> Vec<String> {
+        let workspace = &self.setup.settings.workspace;
+        let exists = |path: &str| workspace.absolute(path).exists();
+        let found = mentions::find(&message.text, exists);
+        if !found.missing.is_empty() {
+            let names = text::first_few(&found.missing, MAX_MISSING_NAMED);
+            self.events.notice(format!(
+                "not attached, since there is no such file: {names}"
+            ));
+        }
+        if found.paths.len() > MAX_ATTACHMENTS {
+            self.events.warn(format!(
+                "only the first {MAX_ATTACHMENTS} files of a message are attached"
+            ));
+        }
+
+        let mut notes = Vec::new();
+        let mut touched = BTreeSet::new();
+        self.setup.state.start_round();
+        for path in found.paths.iter().take(MAX_ATTACHMENTS) {
+            let (dispatcher, transcript) = self.dispatcher();
+            let (result, paths) = dispatcher.read_for_user(path, transcript).await;
+            if result.ok {
+                let path = frames::attribute(path);
+                notes.push(say!(attachment, path, content = Framed(&result.output)));
+                message.images.extend(result.images);
+                touched.extend(paths);
+            }
+        }
+        for path in &touched {
+            self.setup.state.touch(path);
+        }
+        notes
+    }
+
+    /// Runs a command that the user typed. The model gets its output with the next task.
+    pub async fn run_users_command(&mut self, command: &str) -> Result<()> {
+        let (dispatcher, _) = self.dispatcher();
+        let result = dispatcher.run_for_user(command).await;
+        let output = result.map_err(Failure::Failed)?;
+        if self.waiting_outputs.len() == MAX_WAITING_OUTPUTS {
+            self.waiting_outputs.remove(0);
+            self.events.notice(format!(
+                "the model gets the output of only the last {MAX_WAITING_OUTPUTS} commands"
+            ));
+        }
+        let note = say!(users_command, command, output);
+        self.waiting_outputs.push(note);
+        self.events.send(Event::CommandResult(output));
+        Ok(())
+    }
+}

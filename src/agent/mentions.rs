@@ -1,0 +1,103 @@
+//! Finding the paths that a message names as `@path` or `@"a path"`.
+
+/// A pasted text may have any number of at signs, and each costs a look at the disk.
+const MAX_MENTIONS: usize = 200;
+const MAX_PATH_BYTES: usize = 1024;
+/// These end a sentence more often than a file's name.
+const CLOSING_MARKS: [char; 11] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\'', '`'];
+const OPENING_MARKS: [char; 2] = ['(', '['];
+
+/// What a message mentions, in order and once each.
+#[derive(Debug, Default, PartialEq)]
+pub struct Mentions {
+    pub paths: Vec<String>,
+    /// Those that look like a path and do not exist. `@name` alone is taken for a person.
+    pub missing: Vec<String>,
+}
+
+pub fn find(text: &str, exists: impl Fn(&str) -> bool) -> Mentions {
+    let mut mentions = Mentions::default();
+    let signs = text.match_indices('@').map(|(offset, _)| offset);
+    let starts = signs.filter(|&offset| starts_a_word(&text[..offset]));
+    for start in starts.take(MAX_MENTIONS) {
+        let written = written_path(&text[start + 1..]);
+        let bare = written.trim_end_matches(CLOSING_MARKS);
+        if bare.is_empty() {
+            continue;
+        }
+        let spellings = [written, bare, without_line(bare)];
+        match spellings.into_iter().find(|path| exists(path)) {
+            Some(path) => add_once(&mut mentions.paths, path),
+            None if bare.contains(['/', '.']) => add_once(&mut mentions.missing, bare),
+            None => {}
+        }
+    }
+    mentions
+}
+
+/// An at sign within a word is part of an address.
+fn starts_a_word(before: &str) -> bool {
+    let last = before.chars().next_back();
+    last.is_none_or(|c| c.is_whitespace() || OPENING_MARKS.contains(&c) || !c.is_ascii())
+}
+
+fn written_path(rest: &str) -> &str {
+    let rest = &rest[..rest.floor_char_boundary(MAX_PATH_BYTES)];
+    if let Some(quoted) = rest.strip_prefix('"')
+        && let Some((path, _)) = quoted.split_once('"')
+    {
+        return path;
+    }
+    rest.split(ends_a_path).next().unwrap_or_default()
+}
+
+/// Chinese and Japanese put no space after their punctuation.
+fn ends_a_path(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '，' | '。' | '、' | '：' | '；' | '！' | '？' | '）')
+}
+
+/// `src/a.rs:12` and `src/a.rs#L12` mean that file.
+fn without_line(path: &str) -> &str {
+    match path.split_once([':', '#']) {
+        Some((file, _)) if !file.is_empty() => file,
+        _ => path,
+    }
+}
+
+fn add_once(list: &mut Vec<String>, path: &str) {
+    if !list.iter().any(|known| known == path) {
+        list.push(path.to_owned());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn among(files: &[&str], text: &str) -> Mentions {
+        find(text, |path| files.contains(&path))
+    }
+
+    #[test]
+    fn punctuation_and_line_numbers_are_no_part_of_a_path() {
+        let text = "See @a.rs, (@b.rs) and @c.rs:12. 看@d.rs，好 @a.rs?";
+        let found = among(&["a.rs", "b.rs", "c.rs", "d.rs"], text);
+        assert_eq!(found.paths, ["a.rs", "b.rs", "c.rs", "d.rs"]);
+    }
+
+    #[test]
+    fn quotes_hold_a_path_with_spaces() {
+        assert_eq!(among(&["a b.md"], "read @\"a b.md\" now").paths, ["a b.md"]);
+    }
+
+    #[test]
+    fn addresses_and_names_are_no_mentions() {
+        let found = among(&["example.org"], "ask @reviewer or me@example.org @ noon");
+        assert_eq!(found, Mentions::default());
+    }
+
+    #[test]
+    fn a_path_that_does_not_exist_is_missing() {
+        assert_eq!(among(&[], "fix @src/mian.rs.").missing, ["src/mian.rs"]);
+    }
+}
