@@ -21,6 +21,7 @@ mod fallback;
 mod families;
 mod faults;
 mod files;
+mod forks;
 mod formats;
 mod frames;
 mod freeform;

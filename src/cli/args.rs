@@ -109,6 +109,7 @@ pub enum Subcommands {
 #[derive(Args)]
 pub struct RunArgs {
     /// What to do. Piped input is added to it; `-` waits for that input
+    #[arg(value_parser = super::dashes::task_word)]
     pub task: Vec<String>,
     #[command(flatten)]
     pub flags: Layer,

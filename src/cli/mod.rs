@@ -5,6 +5,7 @@
 
 mod args;
 mod conversation;
+mod dashes;
 mod doctor;
 mod eval;
 mod harbor;
@@ -78,7 +79,7 @@ fn cannot_start(error: &dyn std::error::Error) -> ExitCode {
 /// A subcommand returns `Err` for a failure that it has not shown.
 async fn dispatch(host: &Rc<Host>, console: &mut Console) -> Result<ExitCode> {
     let screen = Rc::clone(&console.screen);
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse_from(dashes::marked_arguments()) {
         Ok(cli) => cli,
         Err(error) => return Ok(refuse_arguments(&error, screen)),
     };

@@ -8,7 +8,7 @@ use crate::{
     frontend::{Screen, atif, sessions},
     host::Host,
     protocol::Diagnostic,
-    session::{self, Saved},
+    session::{self, Origin, Saved},
     settings::{open_workspace, project_store},
     text::counted,
 };
@@ -16,9 +16,9 @@ use crate::{
 pub fn run(args: SessionsArgs, host: &Host, screen: &Screen) -> Result<()> {
     if let Some(SessionsCommand::Show { id, format }) = &args.command {
         let format = choose_format(*format, args.json)?;
-        return show(&find(id, &args.folder, host)?, format, screen);
+        return show(&find(id, &args.folder, host, screen)?, format, screen);
     }
-    let saved = session::list(&logs_of(&args.folder, host)?);
+    let saved = session::list(&session::folder(&store_of(&args.folder, host)?));
     if args.json {
         sessions::print_list_as_json(screen, &saved);
     } else {
@@ -38,18 +38,23 @@ fn choose_format(named: Option<SessionFormat>, wants_json: bool) -> Result<Sessi
     }
 }
 
-fn logs_of(folder: &Folder, host: &Host) -> Result<PathBuf> {
+fn store_of(folder: &Folder, host: &Host) -> Result<PathBuf> {
     let workspace = open_workspace(host, folder.cwd.as_deref())?;
-    Ok(session::folder(&project_store(host, &workspace.root)))
+    Ok(project_store(host, &workspace.root))
 }
 
 /// No id has a slash or a dot, so a word with either is a path, which needs no project.
-fn find(id_or_path: &str, folder: &Folder, host: &Host) -> Result<Saved> {
+fn find(id_or_path: &str, folder: &Folder, host: &Host, screen: &Screen) -> Result<Saved> {
     if id_or_path.contains(['/', '.']) {
         let base = folder.cwd.clone().unwrap_or_default();
         return Saved::at(base.join(id_or_path));
     }
-    session::find(&logs_of(folder, host)?, Some(id_or_path))
+    let found = session::locate(&store_of(folder, host)?, id_or_path)?;
+    if let Origin::Moved(old) = &found.origin {
+        let message = format!("this session was held in {}, which is gone", old.display());
+        screen.warn(&Diagnostic::from(message));
+    }
+    Ok(found.unless_of_other_project()?.saved)
 }
 
 fn show(saved: &Saved, format: SessionFormat, screen: &Screen) -> Result<()> {

@@ -276,7 +276,7 @@ impl SuiteSource<'_> {
         // Each trial starts afresh in its own copy, and the budget is the whole evaluation's.
         let resumes = flags.run.continue_latest || flags.run.resume.is_some();
         if resumes || flags.setup.cwd.is_some() || flags.run.max_cost.is_some() {
-            let why = "a variant cannot set --cwd, --continue, --resume or --max-cost";
+            let why = "a variant cannot set --cwd, --continue, --resume, --fork or --max-cost";
             return Err(fault(place, why));
         }
         anchor_paths(&mut flags, self.host, self.folder());

@@ -80,4 +80,6 @@ pub enum History {
     Latest,
     /// The saved one whose id starts or ends with this.
     Saved(String),
+    /// A new one that starts as a copy of this one, which may be in use.
+    Fork(Box<History>),
 }

@@ -1,37 +1,115 @@
 //! Which conversation a session holds, and the model that a saved one brings along.
 
+use std::path::Path;
+
 use super::Storage;
 use crate::{
     agent::Setup,
     failure::Result,
-    protocol::History,
+    message::{Message, UserKind},
+    protocol::{EventSender, History},
     provider::Endpoint,
-    session::{self, Prefix, Saved, Transcript},
+    session::{self, Found, Origin, Prefix, Transcript},
     settings::{ModelChoice, Settings},
 };
 
-/// The saved conversation that `history` means. `None` for a new one.
-pub fn find(history: &History, settings: &Settings) -> Result<Option<Saved>> {
-    let folder = session::folder(&settings.store);
-    match history {
-        History::New => Ok(None),
-        History::Latest => session::find(&folder, None).map(Some),
-        History::Saved(id) => session::find(&folder, Some(id)).map(Some),
+/// The saved conversation that a session goes on from.
+pub struct Source {
+    /// The start of its first task.
+    pub title: String,
+    found: Found,
+    is_fork: bool,
+}
+
+impl Source {
+    /// Whether going on from here means going on in `transcript` itself.
+    pub fn is(&self, transcript: &Transcript) -> bool {
+        !self.is_fork && self.found.saved.id == transcript.id
     }
 }
 
-/// Becomes the writer of `saved`, or starts a new conversation.
-pub fn open(saved: Option<&Saved>, storage: &Storage, settings: &Settings) -> Result<Transcript> {
-    let is_ephemeral = settings.run.ephemeral;
-    if let Some(saved) = saved {
-        return Transcript::resume(saved, is_ephemeral);
+/// What `history` means. `None` for a new conversation.
+pub fn find(history: &History, settings: &Settings) -> Result<Option<Source>> {
+    let Some(mut found) = locate(history, &settings.store)? else {
+        return Ok(None);
+    };
+    let is_fork = matches!(history, History::Fork(_));
+    if !is_fork {
+        found = found.unless_of_other_project()?;
     }
+    // The log may be moved before anyone asks for this.
+    let title = found.saved.header().title;
+    Ok(Some(Source {
+        title,
+        found,
+        is_fork,
+    }))
+}
+
+fn locate(history: &History, store: &Path) -> Result<Option<Found>> {
+    match history {
+        History::New => Ok(None),
+        History::Latest => Ok(Some(Found {
+            saved: session::latest(&session::folder(store))?,
+            origin: Origin::ThisProject,
+        })),
+        History::Saved(id) => session::locate(store, id).map(Some),
+        History::Fork(original) => locate(original, store),
+    }
+}
+
+/// Becomes the writer of `source` or of a copy of it, or starts a new conversation.
+pub fn open(
+    source: Option<&Source>,
+    storage: &Storage,
+    settings: &Settings,
+    events: &EventSender,
+) -> Result<Transcript> {
+    let is_ephemeral = settings.run.ephemeral;
     let folder = match storage {
         Storage::Project if !is_ephemeral => Some(session::folder(&settings.store)),
         Storage::LogIn(folder) => Some(folder.clone()),
         Storage::Project | Storage::Nothing => None,
     };
-    Ok(Transcript::new(folder.as_deref()))
+    let Some(source) = source else {
+        return Ok(Transcript::new(folder.as_deref()));
+    };
+
+    let Found { saved, origin } = &source.found;
+    let root = &settings.workspace.root;
+    let mut transcript = match (origin, folder.as_deref()) {
+        (_, folder) if source.is_fork => Transcript::fork(saved, folder, root)?,
+        (Origin::Moved(_), Some(folder)) => Transcript::adopt(saved, folder, root)?,
+        _ => Transcript::resume(saved, is_ephemeral)?,
+    };
+    if source.is_fork && transcript.path().is_some() {
+        let copy = &transcript.id;
+        events.notice(format!("Session {copy} is a copy of {}.", saved.id));
+    }
+    tell_of_other_folder(&source.found, root, &mut transcript, events);
+    Ok(transcript)
+}
+
+/// Only the conversation comes along. What the user granted, they granted to the old path.
+fn tell_of_other_folder(
+    found: &Found,
+    root: &Path,
+    transcript: &mut Transcript,
+    events: &EventSender,
+) {
+    let (old, remark) = match &found.origin {
+        Origin::ThisProject => return,
+        Origin::Moved(old) => (old.display(), ", which is gone"),
+        Origin::OtherProject(old) => (old.display(), ""),
+    };
+    events.warn(format!(
+        "session {} was held in {old}{remark}; it goes on here, without that folder's trust, \
+         approvals and undo data",
+        found.saved.id
+    ));
+    let note = say!(project_moved, old = &old, new = root.display());
+    transcript.close_open_calls();
+    transcript.record(Message::user(UserKind::Note, note).into());
 }
 
 /// For `--continue` and `--resume`: the conversation's own model, unless the settings name another.

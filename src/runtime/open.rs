@@ -66,7 +66,7 @@ impl Opening {
             events.warn(warning.clone());
         }
         let saved = history::find(&options.history, &settings)?;
-        let transcript = history::open(saved.as_ref(), &options.storage, &settings)?;
+        let transcript = history::open(saved.as_ref(), &options.storage, &settings, events)?;
         history::fill_in_stored_model(&mut settings.model, &transcript.conversation.prefix);
         let settings = Rc::new(settings);
 
@@ -102,7 +102,7 @@ impl Opening {
         Ok(Session {
             agent,
             events: events.clone(),
-            title: saved.map(|saved| saved.header().title),
+            title: saved.map(|saved| saved.title),
             images,
             clock_started: options.clock_started,
             user: Some(UserSession {

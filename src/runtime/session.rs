@@ -153,9 +153,14 @@ impl Session {
         // This session is the writer of its own log already, and could not open that again.
         let current = self.agent.transcript();
         let mut other = None;
-        if saved.as_ref().is_none_or(|saved| saved.id != current.id) {
+        if saved.as_ref().is_none_or(|saved| !saved.is(current)) {
             let storage = &self.user()?.storage;
-            other = Some(history::open(saved.as_ref(), storage, &settings)?);
+            other = Some(history::open(
+                saved.as_ref(),
+                storage,
+                &settings,
+                &self.events,
+            )?);
         }
         let stored = &other.as_ref().unwrap_or(current).conversation.prefix;
         settings.model = self.user()?.chosen.for_conversation(stored);
@@ -164,7 +169,7 @@ impl Session {
         if let Some(transcript) = other {
             self.agent.switch_to(transcript);
         }
-        self.title = saved.map(|saved| saved.header().title);
+        self.title = saved.map(|saved| saved.title);
         self.adopt(setup).await
     }
 

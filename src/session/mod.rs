@@ -4,12 +4,14 @@
 //! and a request is a pure function of that. docs/sessions.md describes the stored format.
 
 mod conversation;
+mod elsewhere;
 pub mod journal;
 mod record;
 mod saved;
 mod transcript;
 
 pub use conversation::{Conversation, SeenFiles};
+pub use elsewhere::{Found, Origin, locate};
 pub use record::{LoadedSkill, Prefix, Record};
-pub use saved::{Saved, find, folder, list, new_id};
+pub use saved::{Saved, folder, latest, list, new_id};
 pub use transcript::Transcript;

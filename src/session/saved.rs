@@ -54,15 +54,23 @@ pub fn list(folder: &Path) -> Vec<Saved> {
     logs
 }
 
-/// The one log whose id starts or ends with `wanted`. Without `wanted`, the latest.
-pub fn find(folder: &Path, wanted: Option<&str>) -> Result<Saved> {
-    let mut logs = list(folder).into_iter();
-    let Some(wanted) = wanted else {
-        let message = "this project has no saved session yet; start one with `zero run`";
-        return logs.next().ok_or_else(|| Failure::Usage(message.into()));
-    };
+/// The log that was written last.
+pub fn latest(folder: &Path) -> Result<Saved> {
+    let message = "this project has no saved session yet; start one with `zero run`";
+    let latest = list(folder).into_iter().next();
+    latest.ok_or_else(|| Failure::Usage(message.into()))
+}
 
-    let mut matching = logs.filter(|log| log.id.starts_with(wanted) || log.id.ends_with(wanted));
+/// The logs whose id starts or ends with `wanted`.
+pub(super) fn matching(folder: &Path, wanted: &str) -> Vec<Saved> {
+    let mut logs = list(folder);
+    logs.retain(|log| log.id.starts_with(wanted) || log.id.ends_with(wanted));
+    logs
+}
+
+/// The log that `wanted` means, if it fits exactly one.
+pub(super) fn only_one(matching: Vec<Saved>, wanted: &str) -> Result<Saved> {
+    let mut matching = matching.into_iter();
     let Some(found) = matching.next() else {
         return Err(Failure::Usage(format!(
             "this project has no session `{wanted}`; see `zero sessions list`"
@@ -154,7 +162,7 @@ impl Saved {
     pub(super) fn unreadable(&self, error: &io::Error) -> Failure {
         if error.kind() == io::ErrorKind::WouldBlock {
             return Failure::Usage(format!(
-                "session {} is in use by another zero; wait for it, or start a new one",
+                "session {} is in use by another zero; wait for it, or go on in a copy with --fork",
                 self.id
             ));
         }

@@ -1,6 +1,6 @@
 //! The transcript: a conversation in memory, and the writer of its log.
 
-use std::{io, path::Path};
+use std::{fs, io, path::Path};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -16,6 +16,8 @@ use crate::{failure::Result, protocol::Diagnostic, secrets::Mask, text};
 /// How much of a task is looked at for a title. A task can be megabytes long.
 const MAX_TITLE_SOURCE_BYTES: usize = 4096;
 const MAX_TITLE_LENGTH: usize = 120;
+/// Tells a copy from its original in a listing.
+const FORK_MARK: &str = "(fork) ";
 
 /// A conversation, together with the log that it can be rebuilt from.
 ///
@@ -38,7 +40,10 @@ pub struct Transcript {
 impl Transcript {
     /// An empty transcript with its log in `folder`. Without a folder, nothing is saved.
     pub fn new(folder: Option<&Path>) -> Self {
-        let id = new_id();
+        Self::with_id(new_id(), folder)
+    }
+
+    fn with_id(id: String, folder: Option<&Path>) -> Self {
         let journal = folder.map(|folder| Journal::new(folder.join(format!("{id}{EXTENSION}"))));
         Self {
             id,
@@ -66,14 +71,61 @@ impl Transcript {
         Ok(transcript)
     }
 
-    fn reopen_log(&mut self, saved: &Saved) -> Result<Vec<Record>> {
-        let (journal, contents) =
-            Journal::reopen(&saved.path).map_err(|error| saved.unreadable(&error))?;
-        if contents.damaged > 0 {
-            let lines = text::counted(contents.damaged, "damaged line");
+    /// A new transcript of the project at `root` that starts as a copy of `saved`. It takes no lock
+    /// on that, so the original may be in use.
+    pub fn fork(saved: &Saved, folder: Option<&Path>, root: &Path) -> Result<Self> {
+        let (records, damaged) = saved.records_and_damage()?;
+        let mut transcript = Self::new(folder);
+        transcript.warn_of_damage(saved, damaged);
+        let title = saved.header().title;
+        let title = title.trim_start_matches(FORK_MARK);
+        transcript.begin(root, &format!("{FORK_MARK}{title}"));
+        for record in records {
+            transcript.record(record);
+        }
+        Ok(transcript)
+    }
+
+    /// Moves a log into `folder`, for the project that is now at `root`, and becomes its writer.
+    /// The old file goes only once the new one is safely written.
+    pub fn adopt(saved: &Saved, folder: &Path, root: &Path) -> Result<Self> {
+        // Its lock keeps other writers away until the move is done.
+        let mut original = Self::default();
+        let records = original.reopen_log(saved)?;
+
+        let mut transcript = Self::with_id(saved.id.clone(), Some(folder));
+        transcript.has_header = true;
+        transcript.write(&LogHeader {
+            v: VERSION,
+            root: root.display().to_string(),
+            ..saved.header()
+        });
+        for record in records {
+            transcript.record(record);
+        }
+        transcript.sync();
+        transcript.warnings.append(&mut original.warnings);
+        // Any warning means that the copy lacks something.
+        if transcript.warnings.is_empty()
+            && let Err(error) = fs::remove_file(&saved.path)
+        {
+            log::debug!("{} stays: {error}", saved.path.display());
+        }
+        Ok(transcript)
+    }
+
+    fn warn_of_damage(&mut self, saved: &Saved, damaged: usize) {
+        if damaged > 0 {
+            let lines = text::counted(damaged, "damaged line");
             let warning = Diagnostic::in_file(&saved.path, format!("skipped {lines}"));
             self.warnings.push(warning);
         }
+    }
+
+    fn reopen_log(&mut self, saved: &Saved) -> Result<Vec<Record>> {
+        let (journal, contents) =
+            Journal::reopen(&saved.path).map_err(|error| saved.unreadable(&error))?;
+        self.warn_of_damage(saved, contents.damaged);
         self.journal = Some(journal);
         self.has_header = !contents.records.is_empty();
         saved.records_among(contents.records)

@@ -25,7 +25,7 @@ use crate::{protocol::Diagnostic, text};
 /// The one top-level key that is no part of a `Layer`.
 const PROVIDERS: &str = "providers";
 /// Flags that describe one invocation, and so mean nothing in a file.
-const FLAGS_ONLY: [&str; 5] = ["cwd", "json", "image", "continue", "resume"];
+const FLAGS_ONLY: [&str; 6] = ["cwd", "json", "image", "continue", "resume", "fork"];
 /// How much of an unknown key a warning quotes.
 const MAX_KEY_BYTES: usize = 80;
 /// How much of a line with a syntax error a message quotes.

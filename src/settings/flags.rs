@@ -161,13 +161,17 @@ pub struct RunFlags {
     #[arg(long, value_name = "HOW")]
     pub refresh: Option<Refresh>,
     /// Go on with this project's latest session
-    #[arg(short = 'c', long = "continue", conflicts_with = "resume")]
+    #[arg(short = 'c', long = "continue", group = "saved")]
     #[serde(skip)]
     pub continue_latest: bool,
     /// Go on with this session; the start of its id is enough
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", group = "saved")]
     #[serde(skip)]
     pub resume: Option<String>,
+    /// With --continue or --resume, go on in a copy and leave the original as it is
+    #[arg(long, requires = "saved")]
+    #[serde(skip)]
+    pub fork: bool,
     /// Save no session
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub ephemeral: Option<bool>,
@@ -204,12 +208,16 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
-    /// The conversation that `--continue` or `--resume` asks for.
+    /// The conversation that `--continue`, `--resume` and `--fork` ask for.
     pub fn history(&self) -> History {
-        match &self.resume {
+        let history = match &self.resume {
             Some(id) => History::Saved(id.clone()),
             None if self.continue_latest => History::Latest,
             None => History::New,
+        };
+        if self.fork {
+            return History::Fork(Box::new(history));
         }
+        history
     }
 }

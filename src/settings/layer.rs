@@ -148,6 +148,7 @@ fn merge_run(strong: RunFlags, mut weak: RunFlags) -> RunFlags {
         verify: strong.verify.or(weak.verify),
         refresh: strong.refresh.or(weak.refresh),
         continue_latest: strong.continue_latest,
+        fork: strong.fork,
         resume: strong.resume.or(weak.resume),
         ephemeral: strong.ephemeral.or(weak.ephemeral),
         max_turns: strong.max_turns.or(weak.max_turns),
