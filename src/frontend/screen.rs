@@ -32,7 +32,7 @@ const MIN_COLUMNS: u16 = 10;
 #[derive(Clone, Copy)]
 pub struct Stream {
     pub is_terminal: bool,
-    has_colour: bool,
+    pub has_colour: bool,
 }
 
 #[derive(Clone, Copy)]

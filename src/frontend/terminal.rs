@@ -134,7 +134,14 @@ impl TerminalView {
         let columns = self.screen.size().columns - 1;
         let markdown = &mut self.reply.markdown;
         let rows = markdown.rows(line, columns, self.screen.stdout, false);
-        self.screen.print(&rows.join("\n"));
+        self.print_rows(&rows);
+    }
+
+    /// There are none while a table is held back.
+    fn print_rows(&self, rows: &[String]) {
+        if !rows.is_empty() {
+            self.screen.print(&rows.join("\n"));
+        }
     }
 
     fn end_reasoning(&mut self) {
@@ -156,6 +163,9 @@ impl TerminalView {
                 self.progress(PLAIN, rest);
             }
         }
+        let columns = self.screen.size().columns - 1;
+        let held = self.reply.markdown.finish(columns, self.screen.stdout);
+        self.print_rows(&held);
         self.reply = ReplyInProgress::default();
     }
 
@@ -263,11 +273,15 @@ impl TerminalView {
     /// The unfinished line of the reply, as far as the terminal's height holds it.
     fn preview_rows(&self) -> Vec<String> {
         let text = &self.reply.text;
-        if !self.streams() || text.is_empty() || text.len() >= MAX_PREVIEW_BYTES {
+        if !self.streams() || text.len() >= MAX_PREVIEW_BYTES {
             return Vec::new();
         }
         let mut markdown = self.reply.markdown.clone();
-        let mut rows = markdown.rows(text, self.columns(), self.screen.stderr, true);
+        let mut rows = Vec::new();
+        if !text.is_empty() {
+            rows = markdown.rows(text, self.columns(), self.screen.stderr, true);
+        }
+        rows.extend(markdown.finish(self.columns(), self.screen.stderr));
         let room = self.screen.size().rows.saturating_sub(2);
         rows.drain(..rows.len().saturating_sub(room));
         rows
