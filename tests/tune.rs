@@ -1,9 +1,6 @@
 //! `zero tune`: learning a rule, proving it, and staying within what the user allows.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
-};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 
@@ -291,6 +288,34 @@ fn an_interrupted_tuning_goes_on_and_repeats_nothing() {
 }
 
 #[test]
+fn an_outage_in_the_final_test_gives_no_verdict_and_loses_nothing() {
+    let project = project_with(12);
+    let mut trials = 0;
+    let mut model = model_whose_tuner_runs(LEARN);
+    let failing = move |request: &Request| {
+        trials += usize::from(request.results().is_empty() && !is_tuners(request));
+        if trials > 17 {
+            return refusal(503, "overloaded");
+        }
+        model(request)
+    };
+    let run = tune(&project, failing, &["--max-retries", "0"]).exits(3);
+    assert_lacks!(run.stdout, "Verdict");
+    let run = learn(&project, &[]).ok();
+    assert_has!(run.stderr, "going on after 17 finished trials");
+    assert_has!(run.stdout, "Verdict: better.");
+}
+
+#[test]
+fn money_for_a_run_that_was_cut_off_still_counts() {
+    let project = project_with(12);
+    let flags = [&PRICED_MODEL[..], &["--max-cost", "0.000001"]].concat();
+    let busy = |_: &Request| read("AGENTS.md");
+    assert_eq!(tune(&project, busy, &flags).exits(4).requests.len(), 1);
+    assert_eq!(tune(&project, busy, &flags).exits(4).requests.len(), 0);
+}
+
+#[test]
 fn a_tuning_of_format_1_goes_on() {
     let project = project_with(12);
     tune_until_the_key_is_refused(&project);
@@ -309,7 +334,7 @@ fn max_cost_leaves_money_for_the_final_test() {
     let limit = 3.0 * first.json()["cost_usd"].as_f64().unwrap();
 
     // A worker that fails every third time, so that the search never runs out of failures.
-    let trials = Arc::new(AtomicUsize::new(0));
+    let trials = AtomicUsize::new(0);
     let mut model = model_whose_tuner_runs(&format!("{LEARN}; echo More. >>target.md"));
     let unsteady = move |request: &Request| {
         let starts_trial = request.results().is_empty() && !is_tuners(request);

@@ -57,6 +57,10 @@ impl Budget {
         }
     }
 
+    pub fn spent(&self) -> f64 {
+        self.spent.get()
+    }
+
     pub fn book(&self, dollars: f64) {
         self.spent.set(self.spent.get() + dollars);
     }

@@ -51,7 +51,7 @@ async fn tune(
         tuning.run(lab, &mut state, &mut conclusion, events).await
     });
     let ended = running.await;
-    tuning.sum_up(&state, &mut conclusion);
+    tuning.sum_up(lab, &mut state, &mut conclusion);
     let warnings = lab.warnings();
     eval::show(console, &warnings[early_warnings.len()..]);
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     eval::{
-        Lab, require_some_result,
+        Lab,
         results::{Trial, TrialStatus},
         stats::Score,
         suite::Variant,
@@ -30,6 +30,8 @@ use crate::{
 
 /// Trials yet to come may cost more than those so far, so money is counted with this much to spare.
 const COST_MARGIN: f64 = 1.25;
+/// The provider may fail one trial of a step, or this fraction of them. More is an outage.
+const ERROR_SHARE_DIVISOR: usize = 10;
 const DIGEST_DIGITS: usize = 8;
 
 pub struct ModelBench<'a> {
@@ -66,7 +68,8 @@ impl Bench for ModelBench<'_> {
                 }
             }
         }
-        self.run_trials(phase, open).await?;
+        let planned = variants.len() * tasks.len() * runs as usize;
+        self.run_trials(phase, open, planned).await?;
 
         let mut all = Vec::new();
         for variant in &variants {
@@ -143,11 +146,16 @@ impl ModelBench<'_> {
         target.with_text(&name, &candidate.text)
     }
 
-    async fn run_trials(&mut self, phase: Phase, open: Vec<PlannedTrial<'_>>) -> Result<()> {
+    /// `open` are those of the `planned` trials that have no result yet.
+    async fn run_trials(
+        &mut self,
+        phase: Phase,
+        open: Vec<PlannedTrial<'_>>,
+        planned: usize,
+    ) -> Result<()> {
         if open.is_empty() {
             return Ok(());
         }
-        let is_whole_phase = self.state.trials_in(phase) == 0;
         self.fresh_phases.insert(phase);
         if phase == Phase::Test {
             self.events.notice(format!(
@@ -163,15 +171,11 @@ impl ModelBench<'_> {
             .map(|planned| planned.carry_out(lab, &logs))
             .buffer_unordered(self.tuning.options.jobs);
         let mut errors = Vec::new();
-        let mut has_result = false;
         self.show_activity(&describe_phase(phase));
         while let Some(result) = running.next().await {
             match result {
                 Ok(trial) if trial.status == TrialStatus::Error => errors.push(trial),
-                Ok(trial) => {
-                    has_result = true;
-                    self.save(phase, trial);
-                }
+                Ok(trial) => self.save(phase, trial),
                 Err(failure) => {
                     lab.stopped_by.get_or_init(|| failure);
                 }
@@ -184,8 +188,10 @@ impl ModelBench<'_> {
 
         // While the provider is down, going on would spend the budget on nothing. These trials are
         // not saved, so they are tried again when the tuning goes on.
-        if !has_result && (is_whole_phase || errors.len() > 1) {
-            require_some_result(&errors)?;
+        if errors.len() > (planned / ERROR_SHARE_DIVISOR).max(1) {
+            let why = errors[0].detail.as_deref().unwrap_or_default();
+            let message = format!("{} of {planned} trials failed at {why}", errors.len());
+            return Err(Failure::Provider(Blame::Service, message));
         }
         for trial in errors {
             lab.warn("the provider failed in some trials, which count for neither text");

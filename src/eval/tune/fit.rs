@@ -152,6 +152,12 @@ fn unreachable_target(target: &Target, marked: &PromptReport) -> Failure {
         Some(unused) => format!(" ({})", unused.why),
         None => String::new(),
     };
+    if let Some(link) = &target.link {
+        return Failure::Usage(format!(
+            "{label} does not reach the model in a trial{why}; trials copy the last commit, so \
+             commit the link {link}"
+        ));
+    }
     let family = match &marked.family {
         Some(name) => format!(", such as {FAMILY_FOLDER}/{name}.md for this model"),
         None => String::new(),

@@ -41,6 +41,7 @@ pub use target::Target;
 
 /// The variant in which the target is as the user has it.
 const ORIGINAL_NAME: &str = "original";
+const MAX_TASKS_NAMED: usize = 5;
 const PATCH_NAME: &str = "revision.patch";
 
 /// The flags of `zero tune` that are no settings of a session.
@@ -86,6 +87,7 @@ impl Tuning {
                 "the suite's variants are not used in tuning; pass their flags to `zero tune`",
             );
         }
+        warn_of_replaced_files(lab, &suite, &target);
         suite.variants = vec![target.as_it_is(ORIGINAL_NAME)];
         super::pin_commit(lab, &suite).await?;
         let origins = super::rehearse_all(lab, &suite, events).await?;
@@ -144,9 +146,21 @@ impl Tuning {
         if state.trial_count > 0 {
             let finished = counted(state.trial_count, "finished trial");
             events.notice(format!("going on after {finished}; --restart starts over"));
-            // `--max-cost` bounds the whole tuning, however often it was interrupted.
-            lab.runtime.budget().book(state.cost);
         }
+        if let Some(patch) = state
+            .earlier
+            .as_ref()
+            .map(|file| file.with_file_name(PATCH_NAME))
+            && patch.exists()
+        {
+            events.notice(format!(
+                "The same tuning has finished before, and this starts a new one. The earlier \
+                 patch is {}",
+                patch.display()
+            ));
+        }
+        // `--max-cost` bounds the whole tuning, however often it was interrupted.
+        lab.runtime.budget().book(state.cost);
         let mut bench = ModelBench {
             lab,
             tuning: self,
@@ -176,7 +190,12 @@ impl Tuning {
     }
 
     /// Fills in what holds however the tuning has ended.
-    pub fn sum_up(&self, state: &TuningState, conclusion: &mut Conclusion) {
+    pub fn sum_up(&self, lab: &Lab, state: &mut TuningState, conclusion: &mut Conclusion) {
+        if conclusion.finding.is_none()
+            && let Err(error) = state.settle_cost(lab.runtime.budget().spent())
+        {
+            lab.warn(format!("the last spending cannot be saved: {error}"));
+        }
         conclusion.trials = state.trial_count;
         conclusion.cost = self.cost_a_trial.map(|_| state.cost);
         conclusion.results = state.path().to_owned();
@@ -195,6 +214,26 @@ impl Tuning {
             ));
         }
         Ok(())
+    }
+}
+
+fn warn_of_replaced_files(lab: &Lab, suite: &Suite, target: &Target) {
+    let mut names = Vec::new();
+    for task in &suite.tasks {
+        if task
+            .dir
+            .as_ref()
+            .is_some_and(|dir| dir.join(&target.path).exists())
+        {
+            names.push(task.name.clone());
+        }
+    }
+    if !names.is_empty() {
+        lab.warn(format!(
+            "the text that is tuned replaces the {} in the `dir` of these tasks: {}",
+            target.label(),
+            text::first_few(&names, MAX_TASKS_NAMED)
+        ));
     }
 }
 

@@ -17,6 +17,8 @@ use crate::{
 const VERSION: u32 = 1;
 const FOLDER_NAME: &str = "tunings";
 const FILE_NAME: &str = "tuning.jsonl";
+/// Two sums of the same prices can differ by less than this.
+const ROUNDING_DOLLARS: f64 = 1e-9;
 
 /// One line of the file. This is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,10 @@ enum Line {
         trial: Trial,
     },
     Revision(TunerRun),
+    /// Dollars that went to a trial or a revision which was cut off.
+    Unfinished {
+        cost_usd: f64,
+    },
     /// The last line. Without it, the tuning can be resumed.
     Finished,
 }
@@ -60,6 +66,8 @@ pub struct TuningState {
     pub trial_count: usize,
     /// In dollars, for the trials and the tuner, as far as prices are known.
     pub cost: f64,
+    /// The file of an earlier tuning of the same kind, if this one starts over.
+    pub earlier: Option<PathBuf>,
 }
 
 impl TuningState {
@@ -67,14 +75,16 @@ impl TuningState {
     /// `restart`, starts a new one.
     pub fn open(store: &Path, key: &str, restart: bool) -> io::Result<Self> {
         let folder = store.join(FOLDER_NAME);
+        let latest = find_latest(&folder, key, FILE_NAME);
         if !restart
-            && let Some(latest) = find_latest(&folder, key, FILE_NAME)
-            && let Some(state) = Self::resume(&latest)?
+            && let Some(latest) = &latest
+            && let Some(state) = Self::resume(latest)?
         {
             return Ok(state);
         }
         let name = format!("{}-{key}", new_id());
         let mut state = Self::empty(Journal::new(folder.join(name).join(FILE_NAME)));
+        state.earlier = latest;
         state.add(Line::Tuning { v: VERSION })?;
         Ok(state)
     }
@@ -86,6 +96,7 @@ impl TuningState {
             tuner_runs: Vec::new(),
             trial_count: 0,
             cost: 0.0,
+            earlier: None,
         }
     }
 
@@ -121,6 +132,7 @@ impl TuningState {
                 self.cost += run.cost_usd.unwrap_or_default();
                 self.tuner_runs.push(run);
             }
+            Line::Unfinished { cost_usd } => self.cost += cost_usd,
             Line::Tuning { .. } | Line::Finished => {}
         }
     }
@@ -138,6 +150,15 @@ impl TuningState {
 
     pub fn add_tuner_run(&mut self, run: TunerRun) -> io::Result<()> {
         self.add(Line::Revision(run))
+    }
+
+    /// Accounts for whatever of `total` dollars no trial and no revision has.
+    pub fn settle_cost(&mut self, total: f64) -> io::Result<()> {
+        let cost_usd = total - self.cost;
+        if cost_usd < ROUNDING_DOLLARS {
+            return Ok(());
+        }
+        self.add(Line::Unfinished { cost_usd })
     }
 
     /// Marks the tuning as finished, so the same command starts a new one.

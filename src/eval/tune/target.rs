@@ -25,6 +25,8 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 pub struct Target {
     /// From the project root, with links followed, so that a link to it stays a link.
     pub path: PathBuf,
+    /// The link that the user named, if they named one.
+    pub link: Option<String>,
     state: FileState,
     /// Decoded, with `\n` line ends.
     pub text: String,
@@ -47,7 +49,10 @@ impl Target {
                        .zero/families";
             return Err(refuse(why.into()));
         }
-        Self::read(&real, path, lab).map_err(|error| refuse(format!("cannot be read: {error}")))
+        let read = Self::read(&real, path, lab);
+        let mut target = read.map_err(|error| refuse(format!("cannot be read: {error}")))?;
+        target.link = named.is_symlink().then(|| workspace.label(&named));
+        Ok(target)
     }
 
     fn read(real: &Path, path: &Path, lab: &Lab) -> io::Result<Self> {
@@ -61,6 +66,7 @@ impl Target {
         }
         Ok(Self {
             path: path.to_owned(),
+            link: None,
             state: FileState::read(real)?,
             text,
         })
