@@ -252,3 +252,12 @@ fn each_starter_check_fails_before_the_work_and_passes_on_its_reference() {
     assert_eq!(report["variants"][0]["passed"], 12);
     assert_lacks!(report["warnings"], "passes before");
 }
+
+#[test]
+fn a_missing_folder_hides_no_other_fault() {
+    let suite = format!(
+        "{EASY_SUITE}\ndir = 'gone'\n[[task]]\nname = 'b'\nprompt = 'x'\nsetup = 'false'\ncheck = 'true'"
+    );
+    let run = evaluate(&project_with(&suite), obedient, &[]).exits(2);
+    assert_has!(run.stderr, "gone is not a folder", "its setup failed");
+}

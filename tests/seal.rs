@@ -224,3 +224,28 @@ fn an_editable_install_of_the_checkout_draws_a_warning() {
     let warnings = &evaluate(&project, []).json()["warnings"];
     assert_has!(warnings, "calc.pth leads to your checkout");
 }
+
+#[test]
+fn the_check_compares_the_agents_commits_with_the_projects() {
+    let project = mended_project();
+    let check = "check = '''git diff --name-only origin/trunk...HEAD | grep new.txt && \
+                 git describe | grep fix && git log | grep mend'''";
+    add_suite(&project, check);
+    let work = bash("touch new.txt; git add .; git commit -qm new");
+    assert_passed(&evaluate(&project, [work]));
+}
+
+#[test]
+fn a_check_that_counts_commits_draws_a_warning() {
+    let run = evaluate(&reverted("check = 'git diff --quiet HEAD~1'"), []);
+    assert_has!(run.stderr, "the seal adds one commit");
+}
+
+#[test]
+fn compiled_output_in_an_ignored_lib_is_closed() {
+    let project = reverted(NO_FIX);
+    project.write(".git/info/exclude", "lib\n");
+    let output = project.write("lib/calc.js", "THE-FIX\n");
+    let run = evaluate(&project, [read(output.to_str().unwrap())]);
+    assert_lacks!(run.results()[0], "THE-FIX");
+}

@@ -30,22 +30,44 @@ pub struct History {
     pub folder: PathBuf,
     /// The branch of the sealed copy.
     branch: String,
+    graft: Option<Graft>,
+}
+
+/// Joins the sealed commit to the old history, so that a check can compare the two.
+#[derive(Clone)]
+struct Graft {
+    sealed: String,
+    /// A commit with the same files, whose parent is the copy's old HEAD.
+    replacement: String,
 }
 
 impl History {
     /// Gives the copy at `root` a new repository, whose one commit has its present files.
     ///
     /// `forced` are committed even if git ignores them. The old repository moves into `vault`.
+    /// With `has_past`, the check will find the old HEAD as the parent of that commit.
     pub async fn take_from(
         git: &Git,
         root: &Path,
         vault: &Path,
         forced: &[PathBuf],
+        has_past: bool,
     ) -> Result<Self, String> {
         let commit = commit_all(git, root, forced).await?;
+        let mut graft = None;
+        // This fails if the setup has left HEAD on a branch without commits.
+        let joining = format!("commit-tree -p HEAD -m start {commit}^{{tree}}");
+        if has_past && let Ok(replacement) = git.run(root, &joining, &[]).await {
+            let sealed = commit.clone();
+            graft = Some(Graft {
+                sealed,
+                replacement,
+            });
+        }
         let history = Self {
             folder: vault.join("history"),
             branch: branch_of(root),
+            graft,
         };
         let format = if commit.len() == SHA256_DIGITS {
             "sha256"
@@ -128,11 +150,17 @@ impl History {
                 refs.insert(name, id);
             }
         }
+        refs.retain(|name, _| !name.starts_with(b"refs/replace/"));
+        if let Some(Graft {
+            sealed,
+            replacement,
+        }) = self.graft.clone()
+        {
+            refs.insert(format!("refs/replace/{sealed}").into(), replacement.into());
+        }
         let mut merged = Vec::new();
         for (name, id) in refs {
-            if !name.starts_with(b"refs/replace/") {
-                merged.extend([id.as_slice(), b" ", &name, b"\n"].concat());
-            }
+            merged.extend([id.as_slice(), b" ", &name, b"\n"].concat());
         }
         merged
     }

@@ -17,10 +17,14 @@ use crate::{
     protocol::{Event, EventSender, Mode, Op, PromptReport, SessionHandle},
     runtime::{SessionOptions, Storage},
     settings::{ModelChoice, trust},
+    workspace::resolve_or_keep,
 };
 
 /// The names that a variant most likely means as the project's instructions.
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "ZERO.md"];
+
+/// A check with one of these gives another result on a sealed copy than on the project.
+const COUNTS_COMMITS: [&str; 4] = ["HEAD~", "HEAD^", "git rev-list", "git stash pop"];
 
 /// What the rehearsal of one task under one variant has found.
 struct Rehearsed {
@@ -95,7 +99,7 @@ async fn rehearse(
         Err(Failure::Usage(why)) => return Err(fault(&variant.place, why)),
         other => other?,
     };
-    warn_of_useless_files(lab, variant, &prompt);
+    warn_of_useless_files(lab, &stage.copy.root, variant, &prompt);
     let likeness = Likeness::of(&stage, &prompt, &origin, replaced).await;
     try_check(lab, &stage, task).await;
     warn_of_broken_seal(lab, &stage, variant);
@@ -197,13 +201,17 @@ pub async fn warn_of_editable_installs(lab: &Lab, tasks: &[SuiteTask]) {
     }
 }
 
-fn warn_of_useless_files(lab: &Lab, variant: &Variant, prompt: &PromptReport) {
+fn warn_of_useless_files(lab: &Lab, root: &Path, variant: &Variant, prompt: &PromptReport) {
     let name = &variant.name;
     for (path, content) in &variant.files {
+        // A file may reach the prompt through a link, under another name.
+        let real = resolve_or_keep(root.join(path));
+        let mut sent = prompt.instructions.iter();
+        let is_sent = sent.any(|file| resolve_or_keep(root.join(&file.path)) == real);
         let path = path.to_string_lossy();
         let holds_instructions =
             INSTRUCTION_FILES.contains(&&*path) && !content.trim_ascii().is_empty();
-        if holds_instructions && !prompt.instructions.iter().any(|file| file.path == path) {
+        if holds_instructions && !is_sent {
             lab.warn(format!(
                 "variant `{name}`: {path} does not reach the prompt; another file comes first"
             ));
@@ -228,6 +236,15 @@ fn warn_of_useless_files(lab: &Lab, variant: &Variant, prompt: &PromptReport) {
 /// A check must fail before the agent has worked, and must be able to pass afterwards.
 async fn try_check(lab: &Lab, stage: &Stage, task: &SuiteTask) {
     let name = &task.name;
+    let mut words = COUNTS_COMMITS.iter();
+    if task.dir.is_none()
+        && let Some(words) = words.find(|words| task.check.contains(*words))
+    {
+        lab.warn(format!(
+            "the check of task `{name}` uses `{words}`, but the seal adds one commit to the \
+             history and keeps no stash; name commits by their ids"
+        ));
+    }
     match lab.check(stage, task, "").await {
         Ok(()) => lab.warn(format!(
             "the check of task `{name}` passes before the agent runs, so a pass may show nothing"

@@ -20,7 +20,7 @@ pub const COPIES_PREFIX: &str = "zero-eval-";
 /// These stay readable where git is not asked what it ignores.
 const TOOL_FOLDERS: [&str; 3] = [".venv", "venv", "node_modules"];
 /// Though ignored, these hold today's source in another form. They are open only if on `PATH`.
-const BUILD_OUTPUT: [&str; 10] = [
+const BUILD_OUTPUT: [&str; 19] = [
     "__pycache__",
     ".mypy_cache",
     ".next",
@@ -30,6 +30,15 @@ const BUILD_OUTPUT: [&str; 10] = [
     "dist",
     "htmlcov",
     "out",
+    "lib",
+    "es",
+    "esm",
+    "cjs",
+    "obj",
+    "_build",
+    ".nuxt",
+    ".svelte-kit",
+    ".turbo",
     "target",
 ];
 /// Each opening costs the sandbox a mount.
@@ -209,7 +218,9 @@ fn may_be_opened(ignored: &Path, programs: &[PathBuf]) -> bool {
     if programs.iter().any(|folder| folder.starts_with(ignored)) {
         return true;
     }
-    let is_output = BUILD_OUTPUT.iter().any(|name| ignored.ends_with(name));
+    // A Python environment has a `lib` too.
+    let is_in_environment = ignored.with_file_name("pyvenv.cfg").exists();
+    let is_output = !is_in_environment && BUILD_OUTPUT.iter().any(|name| ignored.ends_with(name));
     !is_output && !ignored.join(".git").exists()
 }
 

@@ -126,6 +126,9 @@ impl Lab {
         let project = &self.settings.workspace.root;
         let mut tests = FileSet::default();
         if let Some(dir) = &task.dir {
+            if !dir.is_dir() {
+                return Err(format!("`dir`: {} is not a folder", dir.display()));
+            }
             copy.import(&self.git, dir).await?;
         } else if let Some(name) = &task.commit {
             let fix = self.fix_named(name).await?;
@@ -228,7 +231,9 @@ impl Lab {
         let root = copy.root.clone();
         let hidden = blocking::run(move || take_out(&root, &paths)).await;
         let hidden = hidden.map_err(|error| format!("cannot hide the suite: {error}"))?;
-        let history = History::take_from(&self.git, &copy.root, copy.vault(), laid).await?;
+        let has_past = task.dir.is_none();
+        let history =
+            History::take_from(&self.git, &copy.root, copy.vault(), laid, has_past).await?;
         Ok(Withheld {
             history,
             tests,

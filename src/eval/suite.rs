@@ -317,11 +317,6 @@ fn check_task(task: &SuiteTask) -> Result<(), String> {
     if task.check.trim().is_empty() {
         return Err("`check` is empty".into());
     }
-    if let Some(dir) = &task.dir
-        && !dir.is_dir()
-    {
-        return Err(format!("`dir`: {} is not a folder", dir.display()));
-    }
     match &task.commit {
         Some(commit) if commit.trim().is_empty() => return Err("`commit` is empty".into()),
         Some(_) if task.dir.is_some() => {
