@@ -4,6 +4,7 @@
 mod support;
 
 mod ablation;
+mod acp;
 mod atif;
 mod changes;
 mod changes_at_random;

@@ -137,6 +137,7 @@ impl Gate {
         };
         let request = PermissionRequest {
             tool: call.tool.clone(),
+            call: call.clone(),
             reason: concern.reason.clone(),
             subject: subject.await,
             grant: concern.always.clone(),

@@ -20,15 +20,15 @@ const MAX_WAITING_OUTPUTS: usize = 5;
 
 impl Agent {
     /// Records the user's words, and then what comes with them.
-    pub(super) async fn record_input(&mut self, mut message: UserMessage) {
-        let mut notes = Vec::new();
+    pub(super) async fn record_input(&mut self, mut message: UserMessage, mut files: Vec<String>) {
         if let Role::Main {
             attaches_mentions: true,
             ..
         } = self.role
         {
-            notes = self.attach_mentions(&mut message).await;
+            files.extend(self.find_mentions(&message.text));
         }
+        let mut notes = self.attach(&files, &mut message).await;
         let has_attachments = !notes.is_empty();
         self.record(Message::User(message));
         notes.splice(..0, std::mem::take(&mut self.waiting_outputs));
@@ -44,7 +44,12 @@ impl Agent {
     /// Hands the model what was typed since its last request. Returns whether there was any.
     pub(super) async fn take_steering(&mut self) -> Result<bool> {
         let mut has_steered = false;
-        while let Some(Input { text, images }) = self.events.next_steering() {
+        while let Some(Input {
+            text,
+            images,
+            files,
+        }) = self.events.next_steering()
+        {
             let trigger = Trigger::UserPromptSubmit { prompt: &text };
             let response = self.services.hooks.run(&trigger, &self.events).await;
             self.services.hooks.check_may_continue()?;
@@ -66,26 +71,33 @@ impl Agent {
                 images,
                 is_steering: true,
             };
-            self.record_input(message).await;
+            self.record_input(message, files).await;
             self.events.send(Event::Steered(text));
             has_steered = true;
         }
         Ok(has_steered)
     }
 
-    /// Reads each file that the message names with `@`, and returns a note for each. Images join
-    /// the message itself.
-    async fn attach_mentions(&mut self, message: &mut UserMessage) -> Vec<String> {
+    /// The files that `text` names with `@`.
+    fn find_mentions(&self, text: &str) -> Vec<String> {
         let workspace = &self.setup.settings.workspace;
         let exists = |path: &str| workspace.absolute(path).exists();
-        let found = mentions::find(&message.text, exists);
+        let found = mentions::find(text, exists);
         if !found.missing.is_empty() {
             let names = text::first_few(&found.missing, MAX_MISSING_NAMED);
             self.events.notice(format!(
                 "not attached, since there is no such file: {names}"
             ));
         }
-        if found.paths.len() > MAX_ATTACHMENTS {
+        found.paths
+    }
+
+    /// Reads each file, and returns a note for each. Images join the message itself.
+    async fn attach(&mut self, files: &[String], message: &mut UserMessage) -> Vec<String> {
+        if files.is_empty() {
+            return Vec::new();
+        }
+        if files.len() > MAX_ATTACHMENTS {
             self.events.warn(format!(
                 "only the first {MAX_ATTACHMENTS} files of a message are attached"
             ));
@@ -94,7 +106,7 @@ impl Agent {
         let mut notes = Vec::new();
         let mut touched = BTreeSet::new();
         self.setup.state.start_round();
-        for path in found.paths.iter().take(MAX_ATTACHMENTS) {
+        for path in files.iter().take(MAX_ATTACHMENTS) {
             let (dispatcher, transcript) = self.dispatcher();
             let (result, paths) = dispatcher.read_for_user(path, transcript).await;
             if result.ok {

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     failure::{Failure, Result},
     message::Usage,
-    protocol::{Outcome, Spending},
+    protocol::{Cutoff, Outcome, Spending},
     provider::Endpoint,
     text,
 };
@@ -35,6 +35,7 @@ pub struct Meter {
 struct Reading {
     turns: u32,
     got_reply: bool,
+    cutoff: Option<Cutoff>,
     usage: Usage,
     /// `None` once a model without a known price has been used.
     cost: Option<f64>,
@@ -107,6 +108,7 @@ impl Meter {
         let reading = self.reading.take();
         outcome.turns = reading.turns;
         outcome.got_reply = reading.got_reply;
+        outcome.cutoff = reading.cutoff;
         outcome.usage = reading.usage;
         outcome.cost = reading.cost;
     }
@@ -115,6 +117,7 @@ impl Meter {
     pub(super) fn take_turn(&self) -> Result<()> {
         let mut reading = self.reading.borrow_mut();
         if reading.turns >= self.max_turns {
+            reading.cutoff = Some(Cutoff::TurnLimit);
             let turns = text::counted(self.max_turns as usize, "turn");
             return Err(Failure::Incomplete(format!(
                 "stopped at the limit of {turns}; raise it with --max-turns"
@@ -123,6 +126,10 @@ impl Meter {
         self.budget.check()?;
         reading.turns += 1;
         Ok(())
+    }
+
+    pub(super) fn note_cutoff(&self, cutoff: Cutoff) {
+        self.reading.borrow_mut().cutoff = Some(cutoff);
     }
 
     pub(super) fn note_reply(&self) {

@@ -110,6 +110,8 @@ pub struct Services {
     pub hooks: Rc<Hooks>,
     /// Whether the front end wants the diff of each write.
     pub sends_diffs: bool,
+    /// Whether it wants the texts before and after each write.
+    pub sends_edits: bool,
 }
 
 pub enum Role {

@@ -7,14 +7,19 @@ use crate::{
     failure::{Failure, Result},
     hooks::Trigger,
     message::{Image, UserKind, UserMessage},
-    protocol::{Event, Outcome},
+    protocol::{Event, Input, Outcome},
     text,
 };
 
 impl Agent {
     /// Works on one task, and returns the answer. Call `conclude` afterwards, even if this future
     /// was dropped.
-    pub async fn run(&mut self, task: String, images: Vec<Image>) -> Result<String> {
+    pub async fn run(&mut self, input: Input) -> Result<String> {
+        let Input {
+            text: task,
+            images,
+            files,
+        } = input;
         self.run_started = Instant::now();
         let mut notes = Vec::new();
         if !self.is_subagent() {
@@ -44,7 +49,7 @@ impl Agent {
             images,
             is_steering: false,
         };
-        self.record_input(message).await;
+        self.record_input(message, files).await;
         self.work().await
     }
 

@@ -13,6 +13,7 @@ use crate::{
     blocking,
     failure::{Failure, Result},
     message::{Message, ToolCall},
+    protocol::Cutoff,
     provider::{Reply, Stop},
     session::{Record, Transcript},
     text,
@@ -129,6 +130,13 @@ impl Agent {
     fn give_up(&mut self, stop: &Stop, text: String) -> Failure {
         if self.answer_schema().is_none() {
             self.partial_answer = text;
+        }
+        // A subagent's failure is only a result, and the run goes on.
+        if !self.is_subagent() {
+            self.services.meter.note_cutoff(match stop {
+                Stop::Blocked(_) => Cutoff::Blocked,
+                _ => Cutoff::OutputLimit,
+            });
         }
         let message = match stop {
             Stop::Blocked(reason) => {

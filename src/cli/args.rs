@@ -64,6 +64,8 @@ pub enum Subcommands {
     /// Work on a task in the current folder until it is done
     #[command(after_help = RUN_EXAMPLES)]
     Run(RunArgs),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp(Layer),
     /// Print the system prompt that `run` would send
     #[command(after_help = PROMPT_EXAMPLES)]
     Prompt(PromptArgs),

@@ -3,6 +3,7 @@
 //! Each subcommand turns its arguments into settings, and joins a front end to the part of zero
 //! that does the work. None of them knows how a session works.
 
+mod acp;
 mod args;
 mod conversation;
 mod dashes;
@@ -87,6 +88,7 @@ async fn dispatch(host: &Rc<Host>, console: &mut Console) -> Result<ExitCode> {
         Some(Subcommands::Run(args)) => return Ok(run::run(args, host, console).await),
         Some(Subcommands::Doctor(flags)) => return doctor::run(flags, host, console).await,
         Some(Subcommands::Lint(args)) => return lint::run(args, host, &screen).await,
+        Some(Subcommands::Acp(flags)) => acp::run(flags, host, console).await?,
         Some(Subcommands::Prompt(args)) => prompt::run(args, host, console).await?,
         Some(Subcommands::Eval(args)) => eval::run(args, host, console).await?,
         Some(Subcommands::Mine(args)) => mine::run(args, host, console).await?,

@@ -8,7 +8,10 @@ use std::{
 };
 
 use super::read::read_bounded;
-use crate::text::{self, Charset};
+use crate::{
+    protocol::FileEdit,
+    text::{self, Charset},
+};
 
 /// A file is held in memory several times over while it is changed.
 pub const MAX_EDITABLE_BYTES: u64 = 128 << 20;
@@ -83,6 +86,17 @@ impl FileState {
         Self::File { bytes, mode }
     }
 
+    /// Whether `diff_text` is all that there is at the path, and is small enough to send whole.
+    fn is_small_text(&self) -> bool {
+        match self {
+            Self::Absent => true,
+            Self::Link(_) => false,
+            Self::File { bytes, .. } => {
+                bytes.len() <= MAX_DIFF_BYTES && Charset::detect(bytes, true).is_some()
+            }
+        }
+    }
+
     /// What a diff shows for this state.
     fn diff_text(&self) -> String {
         match self {
@@ -97,6 +111,18 @@ impl FileState {
 }
 
 impl Change {
+    /// The change for an editor to show. `name` heads the diff, if it has to be one.
+    pub fn as_edit(&self, name: &str) -> FileEdit {
+        if !self.before.is_small_text() || !self.after.is_small_text() {
+            return FileEdit::Abridged(self.diff(name));
+        }
+        FileEdit::Whole {
+            path: self.path.clone(),
+            old: self.before.bytes().map(|_| self.before.diff_text()),
+            new: self.after.bytes().map(|_| self.after.diff_text()),
+        }
+    }
+
     /// A unified diff for people to read, under the heading `name`.
     pub fn diff(&self, name: &str) -> String {
         let before = self.before.diff_text();

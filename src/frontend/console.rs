@@ -130,6 +130,11 @@ impl Console {
         followed.and(result)
     }
 
+    /// For a front end that follows its sessions by itself. Safe to cancel.
+    pub async fn next_signal(&mut self) -> Failure {
+        self.signals.next().await
+    }
+
     /// Makes `flush` give up shortly after `moment`, or after an earlier one that was named.
     pub fn stop_waiting_after(&mut self, moment: Instant) {
         let deadline = moment + FLUSH_GRACE;

@@ -21,7 +21,7 @@ use crate::{
     text,
 };
 
-const MAX_TASK_BYTES: usize = 10 << 20;
+pub(super) const MAX_TASK_BYTES: usize = 10 << 20;
 /// CI systems often leave stdin open with nothing to say, and must not hang the run.
 const FIRST_SILENCE: Duration = Duration::from_secs(3);
 /// Once a pipe has spoken, it is surely meant as input and gets longer.

@@ -3,6 +3,7 @@
 //! A [`View`] shows events, as text or as JSON. The [`Console`] carries a session's events to a
 //! view, and carries signals and answers back. Neither knows more of a session than its handle.
 
+pub mod acp;
 pub mod atif;
 mod console;
 pub mod conversation;

@@ -132,7 +132,7 @@ fn show_indented(screen: &Screen, detail: &str) {
     }
 }
 
-fn describe(grant: &Grant) -> String {
+pub(super) fn describe(grant: &Grant) -> String {
     match grant {
         Grant::Host(host) => format!("connections to {host}, until zero exits"),
         Grant::Writes => "writes in the workspace, until zero exits or the mode changes".into(),

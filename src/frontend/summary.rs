@@ -57,7 +57,7 @@ fn print_refusals(screen: &Screen, denied: &[Denial]) {
     }
 }
 
-fn refusal_line(denial: &Denial) -> String {
+pub(super) fn refusal_line(denial: &Denial) -> String {
     let subject = text::one_line(&denial.subject, 120);
     let mut line = format!("refused: {} {subject} ({})", denial.tool, denial.reason);
     if let Some(flag) = &denial.allow_with {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use anstyle::Style;
+
 use super::screen::{PLAIN, Screen, YELLOW};
 use crate::{
     protocol::{UndoReport, UndoResult, UndoneFile},
@@ -10,55 +12,64 @@ use crate::{
 
 const MAX_IGNORED_NAMED: usize = 5;
 
+type Line = (Style, String);
+
 /// `verb` is `undo` or `redo`.
 pub fn print(screen: &Screen, report: &UndoReport, verb: &str) {
-    if !report.found_run {
-        screen.print(&format!("Nothing to {verb}."));
-        return;
+    for (style, line) in lines(report, verb) {
+        screen.print_styled(style, &line);
     }
+}
+
+pub(super) fn lines(report: &UndoReport, verb: &str) -> Vec<Line> {
+    if !report.found_run {
+        return vec![(PLAIN, format!("Nothing to {verb}."))];
+    }
+    let mut lines = Vec::new();
     for file in &report.files {
-        print_file(screen, file);
+        add_file(&mut lines, file);
     }
     if !report.ignored_gone.is_empty() {
         let paths = text::visible(&text::first_few(&report.ignored_gone, MAX_IGNORED_NAMED));
         let line = format!("not covered {paths}: ignored, and moved or removed by the run");
-        screen.print_styled(YELLOW, &line);
+        lines.push((YELLOW, line));
     }
     if report.may_have_taken_last_copy() {
         let line = "If what is not covered went into another file, `zero redo` brings that back.";
-        screen.print_styled(YELLOW, line);
+        lines.push((YELLOW, line.into()));
     }
     if let Some((from, to)) = &report.head_move {
         let line =
             format!("The run moved HEAD from {from} to {to}. Undo moves no ref, so that stays.");
-        screen.print_styled(YELLOW, &line);
+        lines.push((YELLOW, line));
     } else if report.files.is_empty() && report.loss.is_none() {
-        screen.print("No file had to change.");
+        lines.push((PLAIN, "No file had to change.".into()));
     }
+    lines
 }
 
-fn print_file(screen: &Screen, file: &UndoneFile) {
+fn add_file(lines: &mut Vec<Line>, file: &UndoneFile) {
     let path = text::visible(&file.path);
     match &file.result {
-        UndoResult::Restored => screen.print_styled(PLAIN, &format!("restored {path}")),
-        UndoResult::Removed => screen.print_styled(PLAIN, &format!("removed {path}")),
+        UndoResult::Restored => lines.push((PLAIN, format!("restored {path}"))),
+        UndoResult::Removed => lines.push((PLAIN, format!("removed {path}"))),
         UndoResult::ChangedSince { backup } => {
             let line = format!("left alone {path}: something else has changed it too");
-            screen.print_styled(YELLOW, &line);
-            print_backup(screen, backup.as_deref());
+            lines.push((YELLOW, line));
+            add_backup(lines, backup.as_deref());
         }
         UndoResult::NotCovered { why, backup } => {
-            screen.print_styled(YELLOW, &format!("not covered {path}: {why}"));
-            print_backup(screen, backup.as_deref());
+            lines.push((YELLOW, format!("not covered {path}: {why}")));
+            add_backup(lines, backup.as_deref());
         }
         UndoResult::Failed(error) => {
-            screen.print_styled(YELLOW, &format!("could not restore {path}: {error}"));
+            lines.push((YELLOW, format!("could not restore {path}: {error}")));
         }
     }
 }
 
-fn print_backup(screen: &Screen, backup: Option<&Path>) {
+fn add_backup(lines: &mut Vec<Line>, backup: Option<&Path>) {
     if let Some(backup) = backup {
-        screen.print_styled(PLAIN, &format!("  its backup is {}", backup.display()));
+        lines.push((PLAIN, format!("  its backup is {}", backup.display())));
     }
 }

@@ -42,6 +42,12 @@ pub enum Event {
         /// As the model wrote them. A string if they are not JSON.
         arguments: Value,
     },
+    /// What a call is about to write, if the session was opened to send that. It comes before any
+    /// question about the write, and again if the write is planned anew.
+    PlannedEdits {
+        call: CallInfo,
+        edits: Vec<FileEdit>,
+    },
     ToolResult {
         call: CallInfo,
         ok: bool,
@@ -122,6 +128,19 @@ pub struct CallInfo {
     pub parent: Option<String>,
 }
 
+/// A change to one file, for a front end that draws diffs by itself.
+#[derive(Debug, Clone)]
+pub enum FileEdit {
+    /// The whole text before and after. `None` where there is no file.
+    Whole {
+        path: PathBuf,
+        old: Option<String>,
+        new: Option<String>,
+    },
+    /// A unified diff, for a link, a binary file or a very large one.
+    Abridged(String),
+}
+
 /// What a tool does to the world. Scheduling, modes and front ends go by this, never by a name.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ToolKind {
@@ -176,6 +195,18 @@ impl fmt::Display for Activity {
     }
 }
 
+impl Mask for FileEdit {
+    fn mask(&mut self) {
+        match self {
+            Self::Whole { old, new, .. } => {
+                old.mask();
+                new.mask();
+            }
+            Self::Abridged(diff) => diff.mask(),
+        }
+    }
+}
+
 // There is no catch-all arm, so a new event does not compile until it is thought about here.
 impl Mask for Event {
     fn mask(&mut self) {
@@ -198,6 +229,10 @@ impl Mask for Event {
                 call.subject.mask();
                 output.mask();
                 diff.mask();
+            }
+            Self::PlannedEdits { call, edits } => {
+                call.subject.mask();
+                edits.mask();
             }
             Self::PermissionRequest(_, request) => request.mask(),
             Self::Todos(todos) => todos.mask(),

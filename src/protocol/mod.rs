@@ -16,9 +16,9 @@ mod sender;
 pub use channel::{Inbox, SessionHandle, channel};
 pub use choices::{Effort, Mode, Style};
 pub use diagnostic::{Diagnostic, Findings, Unused};
-pub use event::{Activity, CallInfo, Event, HookPoint, PromptStatus, Status, ToolKind};
+pub use event::{Activity, CallInfo, Event, FileEdit, HookPoint, PromptStatus, Status, ToolKind};
 pub use op::{History, Input, Op, Setting};
-pub use outcome::{Denial, Outcome, Spending};
+pub use outcome::{Cutoff, Denial, Outcome, Spending};
 pub use permission::{Answer, Grant, PermissionRequest, RequestId, Subject};
 pub use report::{
     ConventionsReport, FileCost, InstructionReport, PassageCost, ProfileEntry, PromptReport,

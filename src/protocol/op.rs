@@ -48,13 +48,15 @@ pub enum Op {
 pub struct Input {
     pub text: String,
     pub images: Vec<Image>,
+    /// Paths to attach, as if the text had mentioned them.
+    pub files: Vec<String>,
 }
 
 impl From<String> for Input {
     fn from(text: String) -> Self {
         Self {
             text,
-            images: Vec::new(),
+            ..Self::default()
         }
     }
 }

@@ -12,6 +12,8 @@ use crate::{failure::Failure, message::Usage, secrets::Mask};
 pub struct Outcome {
     pub text: String,
     pub failure: Option<Failure>,
+    /// The cause of an incomplete run, where it is one that editors have a name for.
+    pub cutoff: Option<Cutoff>,
     /// Whether `--verify` passed when it last ran. `None` if it never ran.
     pub verified: Option<bool>,
     /// How many replies were asked for.
@@ -41,6 +43,15 @@ pub struct Spending {
     /// The size of the conversation now, and of the model's window, in tokens.
     pub context_tokens: u64,
     pub window: u64,
+}
+
+/// What stopped a run before its answer was whole.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cutoff {
+    TurnLimit,
+    OutputLimit,
+    /// The provider would not let the reply go on.
+    Blocked,
 }
 
 /// A call that was not allowed to run.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::CallInfo;
 use crate::secrets::Mask;
 
 /// Pairs an answer with its request. Unique within a session.
@@ -18,6 +19,8 @@ impl RequestId {
 #[derive(Debug, Clone)]
 pub struct PermissionRequest {
     pub tool: String,
+    /// The call that waits. That of `--verify` has had no `Event::ToolCall`.
+    pub call: CallInfo,
     /// Why it may not simply run.
     pub reason: String,
     pub subject: Subject,
@@ -68,6 +71,7 @@ pub enum Answer {
 
 impl Mask for PermissionRequest {
     fn mask(&mut self) {
+        self.call.subject.mask();
         self.reason.mask();
         match &mut self.subject {
             Subject::Command(text) | Subject::Diff(text) => text.mask(),

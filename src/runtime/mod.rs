@@ -44,6 +44,8 @@ pub struct SessionOptions {
     pub clock_started: Option<Instant>,
     /// Whether the result of a write comes with its diff, which takes time to make.
     pub sends_diffs: bool,
+    /// Whether each write is announced with `Event::PlannedEdits`.
+    pub sends_edits: bool,
     /// Whether jobs run on from one run to the next. Otherwise they end with their run.
     pub keeps_jobs: bool,
     /// Whether `@path` in the user's words attaches that file.

@@ -20,7 +20,6 @@ use crate::{
     process::Launcher,
     protocol::{Event, EventSender, Inbox},
     settings::Settings,
-    text,
     tools::image,
 };
 
@@ -90,6 +89,7 @@ impl Opening {
             ),
             meter: Rc::new(Meter::new(self.budget, settings.run.max_turns)),
             sends_diffs: options.sends_diffs,
+            sends_edits: options.sends_edits,
         };
 
         services.executor.keep_jobs_between_runs(options.keeps_jobs);
@@ -151,18 +151,5 @@ fn load_images(settings: &Settings) -> Result<Vec<Image>> {
 fn load_image(path: &Path) -> Result<Image, String> {
     let (bytes, size) = files::read_bounded(path, Image::MAX_BYTES)
         .map_err(|error| format!("cannot be read: {error}"))?;
-    if size > Image::MAX_BYTES {
-        let limit = text::grouped(Image::MAX_BYTES);
-        return Err(format!("is over {limit} bytes; scale it down"));
-    }
-    let Some(loaded) = Image::from_bytes(&bytes) else {
-        return Err("is not a PNG, JPEG, GIF or WebP image; convert it".into());
-    };
-    if let Some(imagesize::ImageSize { width, height }) = image::excessive_dimensions(&bytes) {
-        let limit = image::MAX_PIXELS_A_SIDE;
-        return Err(format!(
-            "has {width}x{height} pixels, and the limit is {limit} a side; scale it down"
-        ));
-    }
-    Ok(loaded)
+    image::admit(&bytes, size)
 }

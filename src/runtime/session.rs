@@ -82,14 +82,13 @@ impl Session {
     }
 
     /// A cancel or the timeout drops the run wherever it stands, and concluding it tidies up.
-    async fn run(&mut self, input: Input, inbox: &mut Inbox) -> Result<()> {
+    async fn run(&mut self, mut input: Input, inbox: &mut Inbox) -> Result<()> {
         let timeout = self.agent.setup().settings.run.timeout;
         let started = self.clock_started.take().unwrap_or_else(Instant::now);
-        let mut images = std::mem::take(&mut self.images);
-        images.extend(input.images);
+        input.images.splice(..0, std::mem::take(&mut self.images));
         self.events.drop_steering();
 
-        let running = within_timeout(timeout, started, self.agent.run(input.text, images));
+        let running = within_timeout(timeout, started, self.agent.run(input));
         let result = inbox.run_cancellable(running).await;
         let outcome = self.agent.conclude(result).await;
 

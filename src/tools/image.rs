@@ -6,7 +6,7 @@
 use imagesize::ImageSize;
 
 use super::output::ToolOutcome;
-use crate::message::Image;
+use crate::{message::Image, text};
 
 pub const MAX_PIXELS_A_SIDE: usize = 8000;
 
@@ -23,6 +23,24 @@ pub fn check_size(name: &str, start: &[u8], size: u64) -> ToolOutcome<()> {
         return Err(say!(image_too_many_bytes, name, size, limit));
     }
     Ok(())
+}
+
+/// An image that the user gives, of which `bytes` may be only the start. An error follows its name.
+pub fn admit(bytes: &[u8], size: u64) -> Result<Image, String> {
+    if size > Image::MAX_BYTES {
+        let limit = text::grouped(Image::MAX_BYTES);
+        return Err(format!("is over {limit} bytes; scale it down"));
+    }
+    let Some(loaded) = Image::from_bytes(bytes) else {
+        return Err("is not a PNG, JPEG, GIF or WebP image; convert it".into());
+    };
+    if let Some(ImageSize { width, height }) = excessive_dimensions(bytes) {
+        let limit = MAX_PIXELS_A_SIDE;
+        return Err(format!(
+            "has {width}x{height} pixels, and the limit is {limit} a side; scale it down"
+        ));
+    }
+    Ok(loaded)
 }
 
 /// The dimensions of the image that begins with `start`, if it has too many pixels.

@@ -1,8 +1,10 @@
+mod editor;
 mod model;
 mod project;
 mod site;
 mod streams;
 
+pub use editor::*;
 pub use model::*;
 pub use project::*;
 pub use serde_json::{Value, json};

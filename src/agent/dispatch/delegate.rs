@@ -10,7 +10,7 @@ use crate::{
     conventions::Listing,
     failure::Result,
     message::ToolCall,
-    protocol::{Activity, CallInfo, Event, Mode, Op, SessionHandle, ToolKind},
+    protocol::{Activity, CallInfo, Event, Mode, Op, PermissionRequest, SessionHandle, ToolKind},
     text::frames,
     tools::{self, Task, ToolOutcome, ToolOutput},
 };
@@ -59,7 +59,11 @@ impl Dispatcher<'_> {
         let mut answer = String::new();
         loop {
             let mut event = session.next_event().await;
-            if let Event::ToolCall { call, .. } | Event::ToolResult { call, .. } = &mut event {
+            if let Event::ToolCall { call, .. }
+            | Event::PlannedEdits { call, .. }
+            | Event::PermissionRequest(_, PermissionRequest { call, .. })
+            | Event::ToolResult { call, .. } = &mut event
+            {
                 call.parent = Some(parent.id.clone());
             }
             match event {
@@ -75,6 +79,7 @@ impl Dispatcher<'_> {
                 }
                 Event::Activity(_)
                 | Event::ToolCall { .. }
+                | Event::PlannedEdits { .. }
                 | Event::ToolResult { .. }
                 | Event::Notice(_)
                 | Event::Retry { .. }

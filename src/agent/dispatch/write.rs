@@ -12,7 +12,7 @@ use crate::{
     blocking,
     permission::Verdict,
     process::Program,
-    protocol::Subject,
+    protocol::{CallInfo, Event, Subject},
     text,
     tools::{self, Action, Quoting, ToolOutcome, ToolOutput, Touched, Write},
 };
@@ -86,6 +86,7 @@ impl Dispatcher<'_> {
     pub(super) async fn write(&self, plan: Write, call: &ValidCall<'_>) -> ToolOutcome<ToolOutput> {
         let executor = &self.services.executor;
         let mut write = Arc::new(plan);
+        self.announce_edits(&write, call.info).await;
         let verdict = self.judge_write(&write);
         let subject = async { Subject::Diff(self.diff(&write).await) };
         let gate = &self.services.gate;
@@ -102,6 +103,7 @@ impl Dispatcher<'_> {
                 Some(new_plan) => write = Arc::new(new_plan),
                 None => return Err(say!(file_changed_meanwhile, path)),
             }
+            self.announce_edits(&write, call.info).await;
         }
         executor.commit(&write, lock).await?;
 
@@ -155,6 +157,24 @@ impl Dispatcher<'_> {
             return Ok(None);
         }
         Ok(Some(new_plan))
+    }
+
+    async fn announce_edits(&self, write: &Arc<Write>, call: &CallInfo) {
+        if !self.services.sends_edits {
+            return;
+        }
+        let write = Arc::clone(write);
+        let workspace = Arc::clone(&self.scope.workspace);
+        let edits = blocking::run(move || {
+            let mut edits = Vec::new();
+            for change in &write.changes {
+                edits.push(change.as_edit(&workspace.display(&change.path)));
+            }
+            edits
+        })
+        .await;
+        let call = call.clone();
+        self.events.send(Event::PlannedEdits { call, edits });
     }
 
     async fn diff(&self, write: &Arc<Write>) -> String {
