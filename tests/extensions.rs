@@ -197,11 +197,11 @@ fn a_servers_result_is_bounded() {
 
 #[test]
 fn a_server_that_hangs_or_dies_costs_only_its_calls() {
-    let script = [say("HANG"), say("DIE"), say("hi")];
+    let script = [say("HANG"), say("DIE"), say("DIE"), say("hi")];
     let results = project_with_server().run(script, &ALLOW_SAY).ok().results();
     assert_has!(results[0], "no answer");
     assert_has!(results[1], "out of cheese");
-    assert_has!(results[2], "failed");
+    assert_has!(results[3], "failed");
 }
 
 #[test]

@@ -38,6 +38,7 @@ mod keepers;
 mod limits;
 mod lint;
 mod local_models;
+mod mcp;
 mod mine;
 mod model_table;
 mod patches;

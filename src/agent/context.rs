@@ -103,9 +103,11 @@ impl Agent {
 
     fn warn_of_new_server_tools(&self) {
         let stored = &self.transcript.conversation.prefix.tools;
-        for tool in self.setup.tools.iter() {
-            let is_external = tools::kind_of(&tool.name) == ToolKind::External;
-            if is_external && !stored.iter().any(|known| known.name == tool.name) {
+        if tools::use_tool::is_among(stored) {
+            return;
+        }
+        for tool in prompt::tools_of(&self.setup.state.servers) {
+            if !stored.iter().any(|known| known.name == tool.name) {
                 self.events.warn_once(
                     "a session keeps the tools that it began with; \
                      start a new one for the new MCP tools",

@@ -14,6 +14,7 @@ use std::{
 };
 
 use reqwest::Url;
+use serde_json::Value;
 use tokio::{sync::Mutex, task::JoinHandle, time::Instant};
 
 use super::jobs::{JobTable, ListedJob};
@@ -31,7 +32,7 @@ use crate::{
     },
     protocol::{EventSender, Mode},
     settings::Settings,
-    tools::{ToolOutcome, Write, bash::Command, web_fetch::Page},
+    tools::{ToolOutcome, ToolOutput, Write, bash::Command, web_fetch::Page},
 };
 
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -185,6 +186,20 @@ impl Executor {
             let servers = Servers::start(&self.settings(), &self.launcher, events).await;
             self.servers.get_or_init(|| servers);
         }
+    }
+
+    pub async fn call_server(
+        &self,
+        name: &str,
+        arguments: &Value,
+        events: &EventSender,
+    ) -> ToolOutcome<ToolOutput> {
+        let Some(servers) = self.servers.get() else {
+            return Err(say!(tool_gone, name));
+        };
+        let settings = self.settings();
+        // Boxed, since starting a server again takes a large future.
+        Box::pin(servers.call(name, arguments, &settings, &self.launcher, events)).await
     }
 
     pub fn servers(&self) -> Option<&Servers> {

@@ -50,6 +50,7 @@ impl Agent {
         let target = TargetModel::of(&provider.endpoint);
         let mut state = State::gather(Rc::clone(&settings), target, self.services.gate.approved())?;
         state.brief.clone_from(&self.setup.state.brief);
+        state.servers.clone_from(&self.setup.state.servers);
         state.is_history_checked = self.setup.state.is_history_checked;
         provider.endpoint.tuning = state.family.profile.tuning();
         Ok(Setup {

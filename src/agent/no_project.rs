@@ -9,10 +9,10 @@ use crate::{
     failure::{Failure, Result},
     message::{Message, UserKind},
     other_agents::claude_settings,
-    prompt::{SectionDigests, is_only_from_project},
+    prompt::{SectionDigests, is_only_from_project, tools_of},
     session::Record,
     settings::trust,
-    tools,
+    tools::{self, find_tools, use_tool},
 };
 
 impl Agent {
@@ -98,13 +98,22 @@ impl Agent {
             }
             if let Message::Tool(result) = message
                 && result.ok
-                && is_external(&result.name)
-                && !self.setup.tools.iter().any(|tool| tool.name == result.name)
+                && self.may_be_of_project_server(&result.name, was_told)
             {
                 return Some(format!("a result of the MCP tool `{}`", result.name));
             }
         }
         None
+    }
+
+    fn may_be_of_project_server(&self, tool: &str, was_told: bool) -> bool {
+        // These reach every server, so only the rest of the conversation hints at whose they were.
+        if tool == find_tools::TOOL.name || tool == use_tool::NAME {
+            let root = &self.setup.settings.workspace.root;
+            return was_told && root.join(trust::MCP).exists();
+        }
+        let available = tools_of(&self.setup.state.servers);
+        is_external(tool) && !available.iter().any(|spec| spec.name == tool)
     }
 
     /// If the user has hooks too, only the rest of the conversation hints at whose have spoken.

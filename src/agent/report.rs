@@ -7,7 +7,7 @@ use crate::{
     conventions::{Fitted, commands, passages, survey},
     hooks,
     message::ToolSpec,
-    prompt::{Inventory, Prompt, State},
+    prompt::{Inventory, Prompt, State, tools_of},
     protocol::{
         ConventionsReport, FileCost, InstructionReport, PassageCost, PromptReport, ScopedReport,
         ToolReport,
@@ -83,13 +83,9 @@ fn report_request(state: &State, offered: &[ToolSpec]) -> PromptReport {
             truncated: file.truncated,
         });
     }
-    let mut tools = Vec::new();
-    for tool in offered {
-        tools.push(ToolReport {
-            name: tool.name.clone(),
-            definition: tool.json(),
-            server: tools::server_of(&tool.name).map(str::to_owned),
-        });
+    let mut deferred_tools = Vec::new();
+    if tools::use_tool::is_among(offered) {
+        deferred_tools.extend(tools_of(&state.servers).into_iter().map(report_tool));
     }
     PromptReport {
         provider: state.target.provider.clone(),
@@ -101,8 +97,17 @@ fn report_request(state: &State, offered: &[ToolSpec]) -> PromptReport {
         fingerprint: prompt.fingerprint(),
         sections: prompt.sections,
         instructions,
-        tools,
+        tools: offered.iter().map(report_tool).collect(),
+        deferred_tools,
         findings: prompt.findings,
         conventions: ConventionsReport::default(),
+    }
+}
+
+fn report_tool(tool: &ToolSpec) -> ToolReport {
+    ToolReport {
+        name: tool.name.clone(),
+        definition: tool.json(),
+        server: tools::server_of(&tool.name).map(str::to_owned),
     }
 }

@@ -29,14 +29,13 @@ pub fn marked_arguments() -> Vec<OsString> {
     }
     let mut cli = Cli::command();
     cli.build();
-    let Some(run) = cli.find_subcommand("run") else {
-        return arguments;
+    let places = match cli.find_subcommand(words.get(1).unwrap_or(&"")) {
+        Some(run) if run.get_name() == "run" => dashed_task_words(&words, 2, run),
+        Some(_) => Vec::new(),
+        // The first task of a conversation.
+        None => dashed_task_words(&words, 1, &cli),
     };
-    let first = match words.get(1) {
-        Some(&"run") => 2,
-        _ => return arguments,
-    };
-    for index in dashed_task_words(&words, first, run) {
+    for index in places {
         let mut marked = OsString::from(MARK.to_string());
         marked.push(&arguments[index]);
         arguments[index] = marked;

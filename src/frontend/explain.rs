@@ -48,6 +48,7 @@ pub fn print_table(screen: &Screen, report: &PromptReport) {
     print_profile(screen, report, table.columns);
     table.print("System prompt", &sections, &report.text);
     table.print("Tool schemas", &tools, &all_tools);
+    print_deferred(screen, report);
     explain_conventions::print(screen, report, table.columns);
 
     let whole = format!("{}{all_tools}", report.text);
@@ -59,6 +60,24 @@ pub fn print_table(screen: &Screen, report: &PromptReport) {
         100.0 * tokens as f64 / report.window as f64,
         grouped(report.window)
     ));
+}
+
+/// A line for each server, since there may be hundreds of tools.
+fn print_deferred(screen: &Screen, report: &PromptReport) {
+    if report.deferred_tools.is_empty() {
+        return;
+    }
+    screen.print("");
+    screen.print_styled(BOLD, "Deferred: in no request, and found with find_tools");
+    for tools in report.deferred_tools.chunk_by(|a, b| a.server == b.server) {
+        let bytes: usize = tools.iter().map(|tool| tool.definition.len()).sum();
+        screen.print(&format!(
+            "  MCP server {}: {}, {} bytes",
+            tools[0].server.as_deref().unwrap_or_default(),
+            text::counted(tools.len(), "tool"),
+            grouped(bytes as u64)
+        ));
+    }
 }
 
 fn heading(report: &PromptReport) -> [String; 3] {
@@ -232,6 +251,10 @@ pub fn as_json(report: &PromptReport, warnings: &[Diagnostic]) -> Value {
     for tool in &report.tools {
         tools.push(json!({"name": tool.name}));
     }
+    let mut deferred_tools = Vec::new();
+    for tool in &report.deferred_tools {
+        deferred_tools.push(json!({"name": tool.name}));
+    }
     let mut scoped = Vec::new();
     for entry in &report.conventions.scoped {
         let file = &entry.file;
@@ -251,6 +274,7 @@ pub fn as_json(report: &PromptReport, warnings: &[Diagnostic]) -> Value {
         "sections": sections,
         "instructions": instructions,
         "tools": tools,
+        "deferred_tools": deferred_tools,
         "warnings": warnings,
         "scoped": scoped,
         "on_request": report.conventions.on_request,

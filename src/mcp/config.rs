@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::variables;
 use crate::{files, protocol::Diagnostic, settings::SettingsFile};
 
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -15,13 +16,15 @@ const MAX_TIMEOUT_SECONDS: f64 = 1e9;
 /// How many objects lie around the fields of a server.
 const SERVER_DEPTH: usize = 3;
 /// Those of `ServerConfig`, and one that is only for people.
-const SERVER_FIELDS: [&str; 10] = [
+const SERVER_FIELDS: [&str; 12] = [
     "type",
     "command",
     "args",
+    "cwd",
     "env",
     "url",
     "headers",
+    "enabled",
     "disabled",
     "timeout",
     "startup_timeout",
@@ -46,9 +49,11 @@ pub struct ServerConfig {
     pub transport: Option<String>,
     pub command: Option<String>,
     pub args: Vec<String>,
+    pub cwd: Option<String>,
     pub env: BTreeMap<String, String>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    enabled: Option<bool>,
     disabled: bool,
     /// In seconds, for one call.
     timeout: Option<f64>,
@@ -57,6 +62,44 @@ pub struct ServerConfig {
 }
 
 impl ServerConfig {
+    /// Finds what keeps the server from starting, whatever the environment holds.
+    pub fn check(&self) -> Result<(), String> {
+        if self.transport.as_deref() == Some("sse") {
+            return Err("the old SSE transport is not supported; use its HTTP address".into());
+        }
+        let mut templates = Vec::new();
+        if let Some(command) = &self.command {
+            templates.push(command);
+            templates.extend(self.args.iter().chain(&self.cwd).chain(self.env.values()));
+        } else {
+            templates.extend(self.url.iter().chain(self.headers.values()));
+        }
+        for template in templates {
+            variables::check(template)?;
+        }
+        Ok(())
+    }
+
+    /// Either switch turns a server off.
+    fn is_enabled(&self) -> bool {
+        !self.disabled && self.enabled != Some(false)
+    }
+
+    /// The fields that are set, but belong to the other transport.
+    fn idle_fields(&self) -> Vec<&'static str> {
+        let mut fields = Vec::new();
+        if self.command.is_some() {
+            fields.push(("url", self.url.is_some()));
+            fields.push(("headers", !self.headers.is_empty()));
+        } else if self.url.is_some() {
+            fields.push(("args", !self.args.is_empty()));
+            fields.push(("cwd", self.cwd.is_some()));
+            fields.push(("env", !self.env.is_empty()));
+        }
+        fields.retain(|(_, is_set)| *is_set);
+        fields.into_iter().map(|(name, _)| name).collect()
+    }
+
     pub fn call_timeout(&self) -> Duration {
         timeout_or(self.timeout, DEFAULT_CALL_TIMEOUT)
     }
@@ -80,10 +123,11 @@ pub fn load(
 ) -> BTreeMap<String, ServerConfig> {
     let mut configs = BTreeMap::new();
     for file in files {
-        if file.text.trim().is_empty() {
+        let json = without_comments(&file.text);
+        if json.trim().is_empty() {
             continue;
         }
-        let parsed: McpFile = match serde_json::from_str(&file.text) {
+        let parsed: McpFile = match serde_json::from_str(&json) {
             Ok(parsed) => parsed,
             Err(error) => {
                 let message = format!("the file is skipped: {error}");
@@ -91,10 +135,17 @@ pub fn load(
                 continue;
             }
         };
-        warn_of_keys(file, warnings);
-        for (name, entry) in parsed.servers {
+        warn_of_keys(file, &json, warnings);
+        for (name, mut entry) in parsed.servers {
+            variables::respell(&mut entry);
             match ServerConfig::deserialize(entry) {
                 Ok(config) => {
+                    for field in config.idle_fields() {
+                        let message = format!(
+                            "`{field}` of the server {name} is ignored: it is for the other transport"
+                        );
+                        warnings.push(Diagnostic::in_file(&file.path, message));
+                    }
                     configs.insert(name, config);
                 }
                 Err(error) => {
@@ -105,18 +156,41 @@ pub fn load(
         }
     }
     // This comes last, so that a project can switch off a server of the user's.
-    configs.retain(|_, config| !config.disabled);
+    configs.retain(|_, config| config.is_enabled());
     configs
 }
 
-fn warn_of_keys(file: &SettingsFile, warnings: &mut Vec<Diagnostic>) {
-    let keys = files::json_keys(&file.text);
+/// Plain JSON, with blanks in place of comments and trailing commas.
+pub fn without_comments(text: &str) -> String {
+    let mut stripped = text.as_bytes().to_vec();
+    if json_strip_comments::strip_slice(&mut stripped).is_err() {
+        // It stops at a stray slash, which it has blanked. The JSON parser must see that.
+        let done = stripped
+            .iter()
+            .zip(text.bytes())
+            .rposition(|(new, old)| *new != old);
+        if let Some(slash) = done {
+            stripped[slash] = b'/';
+        }
+    }
+    // A block comment has lost its line ends, and warnings name lines.
+    for (offset, _) in text.match_indices('\n') {
+        stripped[offset] = b'\n';
+    }
+    String::from_utf8_lossy(&stripped).into_owned()
+}
+
+fn warn_of_keys(file: &SettingsFile, json: &str, warnings: &mut Vec<Diagnostic>) {
+    let keys = files::json_keys(json);
     warnings.extend(files::repeated_keys(&file.path, &keys));
     let mut is_in_servers = false;
     for key in &keys {
         let name = key.name.as_str();
         if key.depth == 1 {
             is_in_servers = matches!(name, "mcpServers" | "servers");
+            if !is_in_servers && name != "$schema" {
+                warnings.push(key.warning(&file.path, "is an unknown key, and is ignored"));
+            }
         } else if is_in_servers && key.depth == SERVER_DEPTH && !SERVER_FIELDS.contains(&name) {
             warnings.push(key.warning(&file.path, "is an unknown field, and is ignored"));
         }

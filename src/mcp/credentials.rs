@@ -3,6 +3,7 @@
 use reqwest::Url;
 use serde_json::Value;
 
+use super::{config, variables};
 use crate::{host::Host, http, secrets, settings::Settings};
 
 /// In a server's `env`, a name that ends so holds a secret too.
@@ -15,10 +16,13 @@ const SECRET_ENDINGS: [&str; 6] = ["KEY", "AUTH", "PASS", "_PAT", "CREDENTIALS",
 pub fn register_secrets(settings: &Settings) {
     for file in &settings.mcp_files {
         // Starting the servers reports a file that does not parse.
-        let parsed: Value = serde_json::from_str(&file.text).unwrap_or_default();
+        let json = config::without_comments(&file.text);
+        let mut parsed: Value = serde_json::from_str(&json).unwrap_or_default();
+        variables::respell(&mut parsed);
+        let host = variables::of_project(&settings.host, &settings.workspace.root);
         for key in ["mcpServers", "servers"] {
             for (_, server) in parsed[key].as_object().into_iter().flatten() {
-                register_server(server, &settings.host);
+                register_server(server, &host);
             }
         }
     }

@@ -19,13 +19,17 @@ const REFUSED_KEYWORDS: [&str; 3] = ["$schema", "$id", "nullable"];
 /// A name that is too long, or that `is_taken`, ends in a digest of the original.
 pub fn portable_name(server: &str, tool: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let original = format!("mcp__{server}__{tool}");
-    let name = original.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let name = portable_spelling(&original);
     if name.len() <= MAX_NAME_BYTES && !is_taken(&name) {
         return name;
     }
     let start = text::head(&name, MAX_NAME_BYTES - "_".len() - DIGEST_LENGTH);
     let digest = text::digest(original);
     format!("{start}_{}", text::head(&digest, DIGEST_LENGTH))
+}
+
+pub fn portable_spelling(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// Rewrites a tool's schema as a plain object with properties.

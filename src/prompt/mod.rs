@@ -22,6 +22,7 @@ mod repo_map;
 mod rules;
 mod scoped;
 mod sections;
+mod servers;
 mod state;
 mod update;
 
@@ -39,6 +40,7 @@ use update::{TrackedSection, Update};
 pub use budget::{Budgets, is_small};
 pub use inventory::Inventory;
 pub use scoped::is_scoped;
+pub use servers::{ServerOffer, list_names, tools_of};
 pub use state::{Approved, State, TargetModel};
 pub use update::SectionDigests;
 
@@ -46,6 +48,8 @@ pub use update::SectionDigests;
 const PROJECT_ONLY_SECTIONS: [&str; 2] = ["project_instructions", "memory"];
 /// The map changes with most edits, and the model knows of its own. So no update carries it.
 const UNTRACKED_SECTION: &str = "repo_map";
+/// Reports list this section only where it is present, since scripts know the list without it.
+const OPTIONAL_SECTION: &str = "mcp_servers";
 /// These sections hold facts and names. They change often, and `--no-project` leaves them.
 const FACT_SECTIONS: [&str; 3] = ["session", "workspace", "repo_map"];
 
@@ -77,6 +81,7 @@ impl Prompt {
             sections: SECTIONS
                 .iter()
                 .map(|definition| render(definition, &inputs))
+                .filter(|section| section.name != OPTIONAL_SECTION || section.skipped.is_none())
                 .collect(),
             scoped: instructions.sections(&mut findings),
             instructions: instructions.of_project().cloned().collect(),

@@ -10,7 +10,7 @@ use super::{
     budget::{self, Described},
     ecosystem::{Lack, ProjectKind},
     git::Head,
-    origin, policy,
+    origin, policy, servers,
     state::State,
 };
 use crate::protocol::Mode;
@@ -35,7 +35,7 @@ pub struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    fn offers(&self, tool: &str) -> bool {
+    pub fn offers(&self, tool: &str) -> bool {
         self.tools.iter().any(|name| name == tool)
     }
 }
@@ -52,7 +52,7 @@ pub struct SectionDefinition {
 }
 
 /// The system prompt, in order.
-pub const SECTIONS: [SectionDefinition; 15] = [
+pub const SECTIONS: [SectionDefinition; 16] = [
     SectionDefinition {
         name: "core",
         text: core,
@@ -118,6 +118,12 @@ pub const SECTIONS: [SectionDefinition; 15] = [
         text: skills,
         source: |state| format!("{} in skills/", state.skills().len()),
         when_empty: "no skills/NAME/SKILL.md",
+    },
+    SectionDefinition {
+        name: "mcp_servers",
+        text: servers::section,
+        source: |_| "instructions and deferred tools of MCP servers".into(),
+        when_empty: "no MCP server has any",
     },
     SectionDefinition {
         name: "memory",

@@ -5,6 +5,7 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
     rc::Rc,
+    sync::Arc,
 };
 
 use super::{
@@ -15,6 +16,7 @@ use super::{
     instructions::Instructions,
     repo_map,
     scoped::Touch,
+    servers::ServerOffer,
     update::SectionDigests,
 };
 use crate::{
@@ -80,6 +82,8 @@ pub struct State {
     pub family: ChosenFamily,
     /// A subagent's role, which follows the appended text.
     pub brief: Option<String>,
+    /// The MCP servers, each with the tools that this agent may use. It is set once they have started.
+    pub servers: Arc<[ServerOffer]>,
     /// Whether the conversation is known to hold nothing that `--no-project` leaves out.
     pub is_history_checked: bool,
 
@@ -127,6 +131,7 @@ impl State {
             target,
             family,
             brief: None,
+            servers: Arc::default(),
             is_history_checked: false,
             budgets,
             repo_map: String::new(),

@@ -28,6 +28,8 @@ pub struct PromptReport {
     /// The files of the AGENTS.md chain.
     pub instructions: Vec<InstructionReport>,
     pub tools: Vec<ToolReport>,
+    /// The tools of MCP servers that are in no request, and that the model has to search for.
+    pub deferred_tools: Vec<ToolReport>,
     pub findings: Findings,
     /// Empty unless the project was inspected. Only then is `findings.unused` complete.
     pub conventions: ConventionsReport,
@@ -114,7 +116,7 @@ impl Mask for PromptReport {
         for section in &mut self.sections {
             section.text.mask();
         }
-        for tool in &mut self.tools {
+        for tool in self.tools.iter_mut().chain(&mut self.deferred_tools) {
             tool.definition.mask();
         }
         for file in &mut self.conventions.in_prompt {

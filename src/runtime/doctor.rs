@@ -121,7 +121,8 @@ impl Examination {
 
     fn add_prompt(&mut self, report: PromptReport, events: &EventSender) {
         let from_servers = report.tools.iter().filter(|tool| tool.server.is_some());
-        self.pass("mcp", counted(from_servers.count(), "tool"));
+        let count = from_servers.count() + report.deferred_tools.len();
+        self.pass("mcp", counted(count, "tool"));
 
         for warning in report.findings.all_warnings().cloned() {
             events.warn(warning);

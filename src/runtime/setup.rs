@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use super::providers::launcher_for;
 use crate::{
-    agent::{Depth, Executor, Gate, Setup, report_prompt},
+    agent::{Depth, Executor, Gate, Setup, Toolset, report_prompt},
     failure::Result,
     message::ToolSpec,
-    prompt::{State, TargetModel, is_small},
-    protocol::{EventSender, Mode, PromptReport},
+    prompt::{State, TargetModel, is_small, tools_of},
+    protocol::{EventSender, Mode, PromptReport, ToolKind},
     provider::Provider,
     settings::Settings,
-    tools::{self, Offer},
+    tools::{self, Offer, find_tools, use_tool},
 };
 
 /// The part of an agent that follows from `settings` and `provider`.
@@ -23,9 +23,9 @@ pub async fn build(
     events: &EventSender,
 ) -> Result<Setup> {
     let target = TargetModel::of(&provider.endpoint);
-    let state = State::gather(Rc::clone(&settings), target, gate.approved())?;
+    let mut state = State::gather(Rc::clone(&settings), target, gate.approved())?;
     provider.endpoint.tuning = state.family.profile.tuning();
-    let tools = choose_tools(&state, executor, events).await;
+    let tools = choose_tools(&mut state, executor, events).await;
     Ok(Setup {
         settings,
         provider,
@@ -42,16 +42,20 @@ pub async fn preview(
     events: &EventSender,
 ) -> Result<PromptReport> {
     let gate = Gate::new(&settings, events);
-    let state = State::gather(Rc::clone(&settings), target, gate.approved())?;
+    let mut state = State::gather(Rc::clone(&settings), target, gate.approved())?;
     let launcher = Rc::new(launcher_for(&settings));
     let executor = Executor::new(settings, launcher, false);
-    let tools = choose_tools(&state, &executor, events).await;
+    let tools = choose_tools(&mut state, &executor, events).await;
     executor.shut_down().await;
     Ok(report_prompt(&state, &tools, depth).await)
 }
 
 /// The built-in tools that suit the model and the mode, and then those of the MCP servers.
-async fn choose_tools(state: &State, executor: &Executor, events: &EventSender) -> Vec<ToolSpec> {
+async fn choose_tools(
+    state: &mut State,
+    executor: &Executor,
+    events: &EventSender,
+) -> Vec<ToolSpec> {
     let window = state.target.window;
     let mut offered = tools::offered(&Offer {
         small_window: state.is_short(),
@@ -72,7 +76,34 @@ async fn choose_tools(state: &State, executor: &Executor, events: &EventSender) 
     }
     executor.start_servers(events).await;
     if let Some(servers) = executor.servers() {
-        offered.extend(servers.specs());
+        state.servers = servers.offers().into();
+        offered.extend(use_tool::offer(&tools_of(&state.servers)));
     }
     offered
+}
+
+/// Every tool that `setup` can call, each by its real name.
+pub fn callable_tools(setup: &Setup) -> Vec<String> {
+    let built_in = setup.tools.iter().filter(|tool| !reaches_server(tool));
+    let all = built_in.chain(tools_of(&setup.state.servers));
+    all.map(|tool| tool.name.clone()).collect()
+}
+
+/// Leaves only the tools of `toolset`. Those of servers are deferred only if they are still many.
+pub fn narrow(setup: &mut Setup, toolset: &Toolset<'_>) {
+    let mut servers = setup.state.servers.to_vec();
+    for server in &mut servers {
+        server.tools.retain(|tool| toolset.has(&tool.name));
+    }
+    servers.retain(|server| !server.tools.is_empty());
+
+    let mut offered = setup.tools.to_vec();
+    offered.retain(|tool| !reaches_server(tool) && toolset.has(&tool.name));
+    offered.extend(use_tool::offer(&tools_of(&servers)));
+    setup.tools = offered.into();
+    setup.state.servers = servers.into();
+}
+
+fn reaches_server(tool: &ToolSpec) -> bool {
+    tools::kind_of(&tool.name) == ToolKind::External || tool.name == find_tools::TOOL.name
 }

@@ -1,5 +1,7 @@
 //! Opening a session for a subagent: a fresh history, under its parent's rules and limits.
 
+use std::sync::Arc;
+
 use super::{session::Session, setup};
 use crate::{
     agent::{Agent, Delegation, JobTable, Role, Toolset},
@@ -41,15 +43,14 @@ async fn build(delegation: Delegation, events: &EventSender) -> Result<Session> 
     let settings = delegation.settings;
     let gate = &services.gate;
     let mut setup = setup::build(settings, provider, gate, &services.executor, events).await?;
-    let workspace = &setup.settings.conventions;
+    let workspace = Arc::clone(&setup.settings.conventions);
     let toolset = Toolset::of(specialist);
     if let Some(specialist) = specialist {
-        warn_of_unusable_entries(specialist, &toolset, &setup.tools, workspace, events);
+        let available = setup::callable_tools(&setup);
+        warn_of_unusable_entries(specialist, &toolset, &available, &workspace, events);
     }
-    let mut offered = setup.tools.to_vec();
-    offered.retain(|tool| toolset.has(&tool.name));
-    setup.state.brief = Some(brief(specialist, &toolset, &offered, workspace));
-    setup.tools = offered.into();
+    setup::narrow(&mut setup, &toolset);
+    setup.state.brief = Some(brief(specialist, &toolset, &setup.tools, &workspace));
 
     let role = Role::Subagent {
         command_limits: toolset.command_limits(),
@@ -68,12 +69,11 @@ async fn build(delegation: Delegation, events: &EventSender) -> Result<Session> 
 fn warn_of_unusable_entries(
     specialist: &Listing,
     toolset: &Toolset<'_>,
-    available: &[ToolSpec],
+    available: &[String],
     workspace: &Workspace,
     events: &EventSender,
 ) {
-    let names: Vec<String> = available.iter().map(|tool| tool.name.clone()).collect();
-    for warning in toolset.warnings(&names) {
+    for warning in toolset.warnings(available) {
         events.warn(Diagnostic::in_file(
             workspace.display(&specialist.path),
             warning,

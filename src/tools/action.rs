@@ -26,6 +26,8 @@ pub enum Action {
     Fetch(Fetch),
     /// Goes to an MCP server as it is.
     External,
+    /// Searches the tools of the MCP servers for these words.
+    FindTools(String),
     /// Replaces the model's list of steps.
     Todos(Vec<Todo>),
     Task(Task),

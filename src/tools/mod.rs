@@ -11,6 +11,7 @@ mod call;
 mod command;
 mod compact;
 mod edit_file;
+pub mod find_tools;
 mod glob;
 mod grep;
 mod habits;
@@ -33,6 +34,7 @@ mod task;
 mod todo_write;
 mod tool;
 mod typography;
+pub mod use_tool;
 pub mod web_fetch;
 mod write_file;
 
@@ -73,6 +75,7 @@ static TOOLS: &[Tool] = &[
     task::TOOL,
     load_skill::TOOL,
     compact::TOOL,
+    find_tools::TOOL,
 ];
 
 const MCP_SEPARATOR: &str = "__";
@@ -265,7 +268,8 @@ mod tests {
         for name in built_in_names() {
             assert!(spec::load(name, Wording::Full).is_some(), "{name}");
         }
-        assert_eq!(embedded::TOOLS.files().count(), TOOLS.len());
+        assert!(spec::load(use_tool::NAME, Wording::Full).is_some());
+        assert_eq!(embedded::TOOLS.files().count(), TOOLS.len() + 1);
     }
 
     #[test]

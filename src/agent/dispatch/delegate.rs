@@ -10,6 +10,7 @@ use crate::{
     conventions::Listing,
     failure::Result,
     message::ToolCall,
+    prompt::tools_of,
     protocol::{Activity, CallInfo, Event, Mode, Op, PermissionRequest, SessionHandle, ToolKind},
     text::frames,
     tools::{self, Task, ToolOutcome, ToolOutput},
@@ -112,6 +113,8 @@ impl Dispatcher<'_> {
         let toolset = Toolset::of(specialist.unwrap_or_default());
         self.offered
             .iter()
+            .filter(|tool| tool.name != tools::use_tool::NAME)
+            .chain(tools_of(&self.setup.state.servers))
             .filter(|tool| toolset.has(&tool.name))
             .all(|tool| self.cannot_change_anything(&tool.name))
     }

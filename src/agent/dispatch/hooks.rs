@@ -135,7 +135,7 @@ impl Dispatcher<'_> {
             name: before.tool.clone(),
             arguments: arguments.to_string(),
         };
-        let parsed = tools::parse_call(&call, &self.offered).map_err(|fault| {
+        let parsed = self.parse(&call).map_err(|fault| {
             let why = format!("a PreToolUse hook gave it a faulty `updatedInput`: {fault}");
             self.services.gate.record_denial(before, why, None);
             say!(blocked_by_hook, reason = say!(hook_rewrite_faulty, fault))

@@ -11,7 +11,7 @@ mod named_rules;
 mod verify;
 mod write;
 
-use std::{cell::Cell, path::PathBuf, rc::Rc, time::Duration};
+use std::{cell::Cell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
@@ -21,11 +21,13 @@ use crate::{
     blocking,
     conventions::Listing,
     message::{ImageLoad, Message, Todo, TodoStatus, ToolCall, ToolResult, ToolSpec},
-    prompt::SectionDigests,
+    prompt::{SectionDigests, tools_of},
     protocol::{CallInfo, Event, EventSender, Subject, ToolKind},
     session::{Record, SeenFiles, Transcript},
     text,
-    tools::{self, Action, ParsedCall, ReadJob, Scope, ToolOutcome, ToolOutput},
+    tools::{
+        self, Action, ParsedCall, ReadJob, Scope, ToolOutcome, ToolOutput, find_tools, use_tool,
+    },
 };
 
 /// Far more than a model means to make. Their results must all fit into the next request.
@@ -47,7 +49,8 @@ pub struct Dispatcher<'a> {
     pub role: &'a Role,
     pub events: &'a EventSender,
     pub scope: Scope,
-    /// The tools that the conversation's prefix offers. No other may be called.
+    /// The tools that the conversation's prefix offers. Besides them, only those of the servers
+    /// may be called.
     pub offered: Rc<[ToolSpec]>,
     pub seen: SeenFiles,
     /// What the model had of its prompt when it wrote the reply.
@@ -134,7 +137,7 @@ impl Dispatcher<'_> {
 
     /// Always gives a result. A mistake of the model's is one that says how to fix it.
     async fn run_one(&self, call: &ToolCall, images: &Cell<ImageLoad>) -> (ToolResult, Effects) {
-        let parsed = tools::parse_call(call, &self.offered);
+        let parsed = self.parse(call);
         let info = match &parsed {
             Ok(parsed) => self.announce(call, parsed),
             Err(_) => self.announce(call, &tools::recall(call)),
@@ -177,6 +180,13 @@ impl Dispatcher<'_> {
             diff: output.diff,
         });
         (result, effects)
+    }
+
+    fn parse(&self, call: &ToolCall) -> ToolOutcome<ParsedCall> {
+        match use_tool::parse(call, &tools_of(&self.setup.state.servers)) {
+            Some(parsed) => parsed,
+            None => tools::parse_call(call, &self.offered),
+        }
     }
 
     /// Tells the front end of a call, under zero's name for its tool.
@@ -289,6 +299,7 @@ impl Dispatcher<'_> {
             Action::Job(job_call) => self.attend_job(&job_call, call.info).await,
             Action::Fetch(fetch) => self.fetch(fetch, call.info).await,
             Action::External => self.call_server(call).await,
+            Action::FindTools(query) => Ok(self.find_tools(query).await),
             Action::Task(task) => self.delegate(task, call.info).await,
             Action::Todos(todos) => Ok(self.save_todos(todos, effects)),
             Action::Skill(name) => self.load_skill(&name, effects),
@@ -321,10 +332,17 @@ impl Dispatcher<'_> {
         let subject = async { Subject::Arguments(call.arguments.clone()) };
         gate.permit(verdict, call.info, subject, self.events)
             .await?;
-        match self.services.executor.servers() {
-            Some(servers) => servers.call(name, call.arguments).await,
-            None => Err(say!(tool_gone, name)),
-        }
+        let executor = &self.services.executor;
+        executor
+            .call_server(name, call.arguments, self.events)
+            .await
+    }
+
+    async fn find_tools(&self, query: String) -> ToolOutput {
+        let servers = Arc::clone(&self.setup.state.servers);
+        let room = self.scope.room();
+        let search = move || find_tools::search(&query, &tools_of(&servers), room);
+        ToolOutput::text(blocking::run(search).await)
     }
 
     fn save_todos(&self, mut todos: Vec<Todo>, effects: &mut Effects) -> ToolOutput {
