@@ -35,6 +35,7 @@ mod instruction_files;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod keepers;
+mod keys;
 mod limits;
 mod lint;
 mod local_models;

@@ -4,7 +4,7 @@ use std::{
     fs::File,
     io::{Read, Write},
     os::unix::process::CommandExt,
-    process::Child,
+    process::{Child, Command},
     sync::{Arc, Mutex},
 };
 
@@ -17,17 +17,25 @@ use rustix::{
 use crate::support::*;
 
 const PROMPT: &str = "› ";
+/// Bracketed paste is turned on anew whenever the conversation waits for a line.
+const WAITS: &str = "\x1b[?2004h";
+/// A line that is acted on goes to the scrollback in bold.
+pub const TAKEN: &str = "\x1b[1m› ";
 
-struct Terminal {
-    child: Child,
+pub struct Terminal {
+    pub child: Child,
     keyboard: File,
-    device: File,
+    pub device: File,
     output: Arc<Mutex<Vec<u8>>>,
     seen: usize,
 }
 
 impl Terminal {
-    fn open(project: &Project, model: &Model, args: &[&str]) -> Self {
+    pub fn open(project: &Project, model: &Model, args: &[&str]) -> Self {
+        Self::of_kind("xterm", project.against(model, args))
+    }
+
+    pub fn of_kind(kind: &str, mut command: Command) -> Self {
         let keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
         pty::grantpt(&keyboard)
             .and_then(|()| pty::unlockpt(&keyboard))
@@ -52,14 +60,18 @@ impl Terminal {
             },
         )
         .unwrap();
-        let mut command = project.against(model, args);
         let copy = || device.try_clone().unwrap();
         command
-            .env("TERM", "xterm")
+            .env("TERM", kind)
             .stdin(copy())
             .stdout(copy())
             .stderr(copy());
         let take_terminal = || {
+            // Whoever runs the tests may ignore these, as `nohup` does.
+            for number in [libc::SIGHUP, libc::SIGTSTP] {
+                // SAFETY: the default action needs no handler.
+                unsafe { libc::signal(number, libc::SIG_DFL) };
+            }
             Ok(rustix::process::setsid()
                 .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
         };
@@ -85,44 +97,47 @@ impl Terminal {
         }
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.output.lock().unwrap()).into_owned()
     }
 
     /// Waits for `wanted` to appear after what was last waited for.
     #[track_caller]
-    fn expect(&mut self, wanted: &str) -> &mut Self {
+    pub fn expect(&mut self, wanted: &str) -> &mut Self {
         eventually(|| self.text()[self.seen..].contains(wanted));
         self.seen += self.text()[self.seen..].find(wanted).unwrap() + wanted.len();
         self
     }
 
-    fn press(&mut self, keys: &str) -> &mut Self {
+    pub fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
     }
 
+    /// Waits until the conversation wants a line.
     #[track_caller]
-    fn enter(&mut self, line: &str, then: &str) -> &mut Self {
-        self.expect("\x1b[?2004h")
-            .expect(PROMPT)
+    pub fn at_prompt(&mut self) -> &mut Self {
+        self.expect(WAITS).expect(PROMPT)
+    }
+
+    #[track_caller]
+    pub fn enter(&mut self, line: &str, then: &str) -> &mut Self {
+        self.at_prompt()
             .press(line)
             .press("\r")
-            .expect("\x1b[?2004l")
+            .expect(TAKEN)
+            .expect("\n")
             .expect(then)
     }
 
     /// Ends a conversation with Ctrl-D.
     #[track_caller]
-    fn leave(&mut self) {
-        self.expect("\x1b[?2004h")
-            .expect(PROMPT)
-            .press("\x04")
-            .exits_sane(0);
+    pub fn leave(&mut self) {
+        self.at_prompt().press("\x04").exits_sane(0);
     }
 
     #[track_caller]
-    fn exits_sane(&mut self, code: i32) {
+    pub fn exits_sane(&mut self, code: i32) {
         assert_eq!(
             self.child.wait().unwrap().code(),
             Some(code),
@@ -290,12 +305,12 @@ fn a_conversation_can_be_left_and_resumed() {
     let model = Model::start(in_turn([]));
     let mut terminal = Terminal::open(&project, &model, &[]);
     terminal.enter("one", "done");
-    let id = only_session(&project);
     terminal
         .enter("/new", "A new")
         .enter("two", "done")
-        .enter("/resume", &id)
-        .enter(&format!("/resume {id}"), "Resumed: one")
+        .enter("/resume", "type to filter")
+        .press("one\r")
+        .expect("Resumed: one")
         .enter("three", "done")
         .leave();
     let requests = model.requests();

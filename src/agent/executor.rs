@@ -212,10 +212,12 @@ impl Executor {
         self.supervisor(&sandboxes, access).strength().await
     }
 
+    /// `audience` gets the command's last lines while it runs.
     pub(super) async fn run_command(
         &self,
         command: &Command,
         access: Access,
+        audience: Option<&EventSender>,
     ) -> io::Result<Finished> {
         let sandboxes = Rc::clone(&self.sandboxes.borrow());
         let supervisor = self.supervisor(&sandboxes, access);
@@ -228,7 +230,7 @@ impl Executor {
                 .launcher
                 .start(supervisor, &program, timeout, None, store);
             let mut running = starting.await?;
-            let status = running.wait().await?;
+            let status = running.wait_showing(audience).await?;
             return Ok(running.finish(status).await);
         }
 
@@ -241,7 +243,7 @@ impl Executor {
                 .launcher
                 .start(supervisor, &program, timeout, end_stamp, store)
                 .await?;
-            let status = slot.insert(started).wait().await;
+            let status = slot.insert(started).wait_showing(audience).await;
             let running = slot.take().ok_or(io::ErrorKind::NotFound)?;
             Ok(running.finish(status?).await)
         };

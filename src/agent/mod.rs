@@ -112,6 +112,8 @@ pub struct Services {
     pub sends_diffs: bool,
     /// Whether it wants the texts before and after each write.
     pub sends_edits: bool,
+    /// Whether it wants the last lines of a running command.
+    pub sends_output: bool,
 }
 
 pub enum Role {

@@ -12,6 +12,7 @@ Examples:
   git diff | zero run --mode read-only \"review this change\" -
   zero prompt --explain
   zero                  a conversation; it takes the flags of `zero run`
+  zero \"fix the build\"  a conversation that starts with this task
 
 Exit codes: 0 done, 1 failed check, 2 usage or settings, 3 provider, 4 incomplete, 130 and 143 signals.";
 
@@ -49,7 +50,7 @@ Examples:
 #[command(name = "zero", version, about, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 #[command(
     args_override_self = true,
-    override_usage = "zero [FLAGS]\n       zero <COMMAND> [FLAGS]"
+    override_usage = "zero [FLAGS] [\"TASK WORDS\"]\n       zero <COMMAND> [FLAGS]"
 )]
 #[command(mut_args = |arg| arg.hide(true))]
 pub struct Cli {

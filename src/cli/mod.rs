@@ -22,7 +22,7 @@ mod undo;
 
 use std::{io::IsTerminal, rc::Rc};
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use tokio::{runtime::LocalRuntime, time::Instant};
 
 use crate::{
@@ -80,8 +80,8 @@ fn cannot_start(error: &dyn std::error::Error) -> ExitCode {
 /// A subcommand returns `Err` for a failure that it has not shown.
 async fn dispatch(host: &Rc<Host>, console: &mut Console) -> Result<ExitCode> {
     let screen = Rc::clone(&console.screen);
-    let cli = match Cli::try_parse_from(dashes::marked_arguments()) {
-        Ok(cli) => cli,
+    let (cli, task) = match conversation::parse_arguments() {
+        Ok(parsed) => parsed,
         Err(error) => return Ok(refuse_arguments(&error, screen)),
     };
     match cli.command {
@@ -103,7 +103,7 @@ async fn dispatch(host: &Rc<Host>, console: &mut Console) -> Result<ExitCode> {
         }
         Some(Subcommands::Completions { shell }) => print_completions(shell, &screen),
         None if std::io::stdin().is_terminal() && screen.stdout.is_terminal => {
-            return conversation::run(cli.conversation, host, console).await;
+            return conversation::run(cli.conversation, task, host, console).await;
         }
         None => {
             screen.eprint(Cli::command().render_help().to_string().trim_end());

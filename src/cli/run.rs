@@ -35,6 +35,7 @@ pub async fn run(args: args::RunArgs, host: &Rc<Host>, console: &mut Console) ->
     } else {
         let view = TerminalView::new(screen, verbosity);
         options.sends_diffs = view.wants_diffs();
+        options.sends_output = view.wants_output();
         Box::new(view)
     };
 

@@ -2,13 +2,20 @@
 
 use std::{rc::Rc, time::Duration};
 
-use futures_util::{FutureExt, future::LocalBoxFuture};
 use tokio::time::{Instant, MissedTickBehavior, sleep_until};
 
-use super::{Screen, View, question, signals::Signals};
+use super::{
+    Screen, View,
+    composer::{Composer, is_command},
+    input_area::{InputArea, Intent, Phase},
+    picker::Picker,
+    question,
+    screen::DIM,
+    signals::Signals,
+};
 use crate::{
     failure::{Failure, Result},
-    protocol::{self, Event, EventSender, Op, SessionHandle},
+    protocol::{self, Answer, Event, EventSender, Op, PermissionRequest, SessionHandle},
 };
 
 /// How often the live area is redrawn.
@@ -16,6 +23,10 @@ const FRAME: Duration = Duration::from_millis(50);
 /// How long a slow reader still gets, after a signal or once `--timeout` is up.
 const FLUSH_GRACE: Duration = Duration::from_secs(2);
 const LAST_WORD_GRACE: Duration = Duration::from_millis(250);
+/// After work this long the user has likely turned away, so its end rings the bell.
+const LONG_WORK: Duration = Duration::from_secs(20);
+/// What Esc and Ctrl-C stop work with.
+const INTERRUPTED: Failure = Failure::Signal(libc::SIGINT);
 
 /// The process's side of a session: its screen, its keyboard and its signals.
 ///
@@ -23,6 +34,7 @@ const LAST_WORD_GRACE: Duration = Duration::from_millis(250);
 /// noticed at any moment.
 pub struct Console {
     pub screen: Rc<Screen>,
+    input: InputArea,
     signals: Signals,
     /// When zero stops waiting for whoever reads its output.
     flush_deadline: Option<Instant>,
@@ -31,6 +43,7 @@ pub struct Console {
 impl Console {
     pub fn new(screen: Rc<Screen>) -> Result<Self> {
         Ok(Self {
+            input: InputArea::new(Rc::clone(&screen)),
             screen,
             signals: Signals::watch()?,
             flush_deadline: None,
@@ -53,6 +66,9 @@ impl Console {
         session: &mut SessionHandle,
         view: &mut dyn View,
     ) -> Result<()> {
+        if matches!(op, Op::Prompt(_)) {
+            self.input.set_phase(Phase::Run);
+        }
         session.submit(op);
         self.follow(session, view).await
     }
@@ -65,51 +81,215 @@ impl Console {
         let screen = Rc::clone(&self.screen);
         let mut frames = tokio::time::interval_at(Instant::now() + FRAME, FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut question: Option<LocalBoxFuture<'_, Op>> = None;
+        let started = Instant::now();
+        let mut open_request = None;
         let mut cancelled_by: Option<Failure> = None;
 
         let result = loop {
+            let mut cancel = None;
             tokio::select! {
                 biased;
-                signal = self.signals.next() => {
-                    question = None;
-                    session.submit(Op::Cancel(signal.clone()));
-                    cancelled_by = Some(signal);
-                }
-                lost = screen.until_output_is_lost(), if cancelled_by.is_none() => {
-                    session.submit(Op::Cancel(lost.clone()));
-                    cancelled_by = Some(lost);
-                }
-                answer = next_answer(&mut question) => {
-                    question = None;
-                    view.resume();
-                    session.submit(answer);
-                }
-                _ = frames.tick(), if screen.is_live && question.is_none() => {
+                signal = self.signals.next() => cancel = Some(signal),
+                lost = screen.until_output_is_lost(), if cancelled_by.is_none() => cancel = Some(lost),
+                intent = self.input.next() => match intent {
+                    Intent::Stop | Intent::Interrupt if cancelled_by.is_none() => cancel = Some(INTERRUPTED),
+                    Intent::Answer(answer) => {
+                        view.resume();
+                        if let Some(id) = open_request.take() {
+                            session.submit(Op::Answer(id, answer));
+                        }
+                    }
+                    Intent::Line(line) => self.steer_or_queue(line, session),
+                    Intent::Leave => self.queue("/exit".into()),
+                    _ => {}
+                },
+                _ = frames.tick(), if screen.is_live && !self.input.is_asking() => {
                     // Frames must not pile up behind a terminal that is stopped with Ctrl-S.
                     if screen.is_stderr_flushed() {
                         view.tick();
                     }
+                    continue;
                 }
                 event = session.next_event() => match event {
                     Event::Done(result) => break result,
-                    Event::PermissionRequest(id, request) => {
-                        let answer = question::ask(&screen, request);
-                        question = Some(answer.map(move |answer| Op::Answer(id, answer)).boxed_local());
+                    Event::PermissionRequest(id, request) if cancelled_by.is_none() => {
+                        if self.ask(&request) {
+                            open_request = Some(id);
+                        } else {
+                            session.submit(Op::Answer(id, Answer::NobodyToAsk));
+                        }
                     }
-                    Event::RunEnd(_) => {
-                        question = None;
-                        view.show(event);
-                    }
-                    _ => view.show(event),
+                    event => self.show(event, view),
                 },
             }
+            if let Some(reason) = cancel {
+                self.input.dismiss();
+                session.submit(Op::Cancel(reason.clone()));
+                cancelled_by = Some(reason);
+            }
+            self.input.draw();
         };
         view.settle();
+        if let Some(composer) = &mut self.input.composer {
+            if cancelled_by.is_some() {
+                composer.take_back_waiting();
+            } else {
+                composer.queue_untaken();
+            }
+            if cancelled_by.is_none() && started.elapsed() >= LONG_WORK {
+                screen.ring();
+            }
+        }
+        self.input.dismiss();
         match cancelled_by {
             // The operation may have ended by itself just before the cancel reached it.
             Some(reason) => Err(reason),
             None => result,
+        }
+    }
+
+    fn show(&mut self, event: Event, view: &mut dyn View) {
+        let had_live_area = self.screen.shows_live_area();
+        let was_steered = matches!(event, Event::Steered(_));
+        if matches!(event, Event::RunEnd(_)) {
+            self.input.dismiss();
+        }
+        view.show(event);
+        let Some(composer) = &mut self.input.composer else {
+            return;
+        };
+        if was_steered {
+            composer.note_steered();
+        }
+        // Or the draft would jump up, and back down with the next frame.
+        if had_live_area && !self.screen.shows_live_area() && !self.input.is_asking() {
+            view.tick();
+        }
+    }
+
+    /// Returns false if there is nobody to ask.
+    fn ask(&mut self, request: &PermissionRequest) -> bool {
+        if !self.screen.stderr.is_terminal {
+            return false;
+        }
+        if let Err(error) = self.input.take_keyboard() {
+            log::debug!("cannot ask: {error}");
+        }
+        if !self.input.can_read() {
+            return false;
+        }
+        question::show(&self.screen, request);
+        self.input.ask("Allow?", question::choices_for(request));
+        true
+    }
+
+    fn steer_or_queue(&mut self, line: String, session: &SessionHandle) {
+        if self.input.phase() != Phase::Run || is_command(&line) {
+            self.queue(line);
+        } else if let Some(composer) = &mut self.input.composer {
+            session.submit(Op::Steer(line.clone().into()));
+            composer.note_steering(line);
+        }
+    }
+
+    /// `read_line` returns such lines first.
+    pub(super) fn queue(&mut self, line: String) {
+        if let Some(composer) = &mut self.input.composer {
+            composer.queue(line);
+        }
+    }
+
+    /// From now until `end_conversation`, what is typed goes to `composer`.
+    pub(super) fn start_conversation(&mut self, composer: Composer) -> Result<()> {
+        self.input
+            .take_keyboard()
+            .map_err(|error| Failure::Failed(format!("cannot use the terminal: {error}")))?;
+        self.input.composer = Some(composer);
+        Ok(())
+    }
+
+    pub(super) fn end_conversation(&mut self) {
+        self.input.close();
+    }
+
+    /// Sets the commands that are completed.
+    pub(super) fn offer_commands(&mut self, commands: Vec<String>) {
+        if let Some(composer) = &mut self.input.composer {
+            composer.completer.commands = commands;
+        }
+    }
+
+    /// `None` if the user leaves, with Ctrl-D or with Ctrl-C twice.
+    pub(super) async fn read_line(&mut self) -> Result<Option<String>> {
+        let mut line = self.input.composer.as_mut().and_then(Composer::next_queued);
+        if line.is_none() {
+            line = self.read_at_prompt().await?;
+        }
+        self.input.dismiss();
+        if let (Some(line), Some(composer)) = (&line, &self.input.composer) {
+            composer.echo(line);
+        }
+        Ok(line)
+    }
+
+    async fn read_at_prompt(&mut self) -> Result<Option<String>> {
+        // A program with access to the terminal may have turned this off.
+        self.screen.mark_pastes(true);
+        let mut was_interrupted = false;
+        loop {
+            self.input.set_phase(Phase::Prompt);
+            match self.next_intent().await? {
+                Intent::Line(line) => return Ok(Some(line)),
+                Intent::Interrupt
+                    if self.input.composer.as_mut().is_some_and(Composer::discard) =>
+                {
+                    was_interrupted = false;
+                }
+                Intent::Interrupt if !was_interrupted => {
+                    was_interrupted = true;
+                    let advice = "Press Ctrl-C again, or Ctrl-D, to leave.";
+                    self.screen.print_styled(DIM, advice);
+                }
+                Intent::Interrupt | Intent::Leave => return Ok(None),
+                _ => {}
+            }
+        }
+    }
+
+    /// The index of the row that the user chooses, if any.
+    pub(super) async fn pick(&mut self, title: &str, rows: &[String]) -> Result<Option<usize>> {
+        self.input.offer(Picker::new(title, rows));
+        let intent = self.next_intent().await;
+        self.input.dismiss();
+        match intent? {
+            Intent::Pick(index) => Ok(index),
+            _ => Ok(None),
+        }
+    }
+
+    /// Anything but a clear yes is a no.
+    pub(super) async fn confirm(&mut self, question: &str) -> Result<bool> {
+        self.input.ask(question, question::yes_or_no());
+        let intent = loop {
+            match self.next_intent().await {
+                Ok(Intent::Line(line)) => self.queue(line),
+                intent => break intent,
+            }
+            self.input.draw();
+        };
+        self.input.dismiss();
+        Ok(matches!(intent?, Intent::Answer(Answer::Yes)))
+    }
+
+    /// For while no operation is under way.
+    async fn next_intent(&mut self) -> Result<Intent> {
+        let can_read = self.input.can_read();
+        tokio::select! {
+            biased;
+            signal = self.signals.next() => Err(signal),
+            lost = self.screen.until_output_is_lost() => Err(lost),
+            intent = self.input.next(), if can_read => Ok(intent),
+            () = async {}, if !can_read => Ok(Intent::Leave),
         }
     }
 
@@ -167,13 +347,5 @@ impl Console {
     pub async fn flush_stderr_briefly(&self) {
         let writer = self.screen.stderr_writer();
         let _ = tokio::time::timeout(LAST_WORD_GRACE, writer.flush()).await;
-    }
-}
-
-/// Never returns while no question is open.
-async fn next_answer(question: &mut Option<LocalBoxFuture<'_, Op>>) -> Op {
-    match question {
-        Some(question) => question.await,
-        None => std::future::pending().await,
     }
 }

@@ -5,6 +5,9 @@
 
 pub mod acp;
 pub mod atif;
+mod choice;
+mod completion;
+mod composer;
 mod console;
 pub mod conversation;
 pub mod debug_log;
@@ -12,10 +15,15 @@ mod editor;
 pub mod explain;
 mod explain_conventions;
 pub mod input;
+mod input_area;
 mod json;
+mod key;
 mod keyboard;
 pub mod layout;
+mod live;
 mod markdown;
+mod menu;
+mod picker;
 mod question;
 pub mod screen;
 pub mod sessions;

@@ -1,16 +1,26 @@
 //! stdout and stderr, with a live area at the bottom of a terminal that is redrawn in place.
 
 use std::{
-    cell::Cell,
+    cell::RefCell,
     fmt::Display,
     io::{self, IsTerminal},
+    thread,
+    time::{Duration, Instant},
 };
 
 use anstyle::{AnsiColor, Style};
+use crossterm::{
+    cursor::MoveTo,
+    event::{DisableBracketedPaste, EnableBracketedPaste},
+    terminal::{Clear, ClearType},
+};
 use rustix::termios::tcgetwinsize;
 use serde_json::Value;
 
-use super::writer::{Sink, Writer};
+use super::{
+    live::{Frame, LiveArea, push_code},
+    writer::{Sink, Writer},
+};
 use crate::{failure::Failure, host::Host, secrets::Mask, text};
 
 pub const PLAIN: Style = Style::new();
@@ -27,6 +37,9 @@ const ASSUMED_SIZE: Size = Size {
     rows: 24,
 };
 const MIN_COLUMNS: u16 = 10;
+const BELL: char = '\x07';
+/// How long the terminal gets to take what was printed, before Ctrl-Z stops zero.
+const STOP_GRACE: Duration = Duration::from_millis(500);
 
 /// What one of the two outputs can show.
 #[derive(Clone, Copy)]
@@ -51,7 +64,9 @@ pub struct Screen {
     pub stderr: Stream,
     /// Whether the cursor can be moved on stderr, so that there can be a live area.
     pub is_live: bool,
-    live_rows: Cell<usize>,
+    /// Whether it can be moved on either output, so that at least the user's typing can be shown.
+    pub moves_cursor: bool,
+    live: RefCell<LiveArea>,
     stdout_writer: Writer,
     /// The same as `stdout_writer` where both outputs go to one place, so that their order holds.
     /// Otherwise one of its own, so that an unread stderr does not hold back the answer.
@@ -93,7 +108,8 @@ impl Screen {
                 has_colour: stderr_is_terminal && allows_colour,
             },
             is_live: stderr_is_terminal && !is_dumb,
-            live_rows: Cell::new(0),
+            moves_cursor: (stderr_is_terminal || stdout_is_terminal) && !is_dumb,
+            live: RefCell::default(),
             stdout_writer,
             stderr_writer,
         }
@@ -111,7 +127,7 @@ impl Screen {
 
     /// A line on stdout.
     pub fn print(&self, line: &str) {
-        self.set_live(&[]);
+        self.erase_for_printing();
         self.write(Sink::Stdout, format!("{line}\n"));
     }
 
@@ -148,7 +164,7 @@ impl Screen {
 
     /// A line on stderr.
     pub fn eprint(&self, line: &str) {
-        self.set_live(&[]);
+        self.erase_for_printing();
         self.write(Sink::Stderr, format!("{line}\n"));
     }
 
@@ -157,10 +173,9 @@ impl Screen {
         self.eprint(&self.stderr.paint(style, line));
     }
 
-    /// Text on stderr that the user's answer will follow on the same line.
+    /// Text on the terminal that the user's answer will follow on the same line.
     pub fn prompt(&self, text: &str) {
-        self.set_live(&[]);
-        self.write(Sink::Stderr, self.stderr.paint(PLAIN, text));
+        self.write(self.live_sink(), self.stderr.paint(PLAIN, text));
     }
 
     pub fn warn(&self, warning: &impl Display) {
@@ -182,25 +197,101 @@ impl Screen {
         self.eprint(&format!("{label} {message}"));
     }
 
-    /// Replaces the live area. Each row must be narrower than the terminal.
+    /// Replaces the live area's rows of progress. Each must be narrower than the terminal.
     pub fn set_live(&self, rows: &[String]) {
-        if !self.is_live {
-            return;
+        if self.is_live {
+            let mut rows = rows.to_vec();
+            rows.mask();
+            self.live.borrow_mut().progress = rows;
+            self.draw_live_area();
         }
-        let rows_shown = self.live_rows.replace(rows.len());
-        let erase = match rows_shown {
-            0 if rows.is_empty() => return,
-            0 | 1 => "\r\x1b[J".to_owned(),
-            _ => format!("\r\x1b[{}A\x1b[J", rows_shown - 1),
-        };
-        self.write(Sink::Stderr, erase + &rows.join("\n"));
+    }
+
+    /// Replaces what is below the progress. It is not masked: the user has to see what they type.
+    pub(super) fn set_input(&self, frame: Frame) {
+        self.live.borrow_mut().input = frame;
+        self.draw_live_area();
+    }
+
+    fn draw_live_area(&self) {
+        let codes = self.live.borrow_mut().draw(self.size());
+        self.control(codes);
+    }
+
+    pub(super) fn shows_live_area(&self) -> bool {
+        self.live.borrow().is_drawn()
+    }
+
+    /// It comes back with the next change to it.
+    pub(super) fn erase_live_area(&self) {
+        if self.shows_live_area() {
+            let codes = self.live.borrow_mut().erase(self.size());
+            self.control(codes);
+        }
+    }
+
+    /// What is printed outdates the progress, which may hold a preview of it.
+    fn erase_for_printing(&self) {
+        self.live.borrow_mut().progress.clear();
+        self.erase_live_area();
+    }
+
+    /// Empties the screen.
+    pub(super) fn clear(&self) {
+        self.erase_live_area();
+        let mut codes = String::new();
+        push_code(&mut codes, Clear(ClearType::All));
+        push_code(&mut codes, MoveTo(0, 0));
+        self.control(codes);
+    }
+
+    /// Whether the terminal is to mark what is pasted, so that a pasted newline is no Enter.
+    pub(super) fn mark_pastes(&self, is_on: bool) {
+        let mut codes = String::new();
+        if is_on {
+            push_code(&mut codes, EnableBracketedPaste);
+        } else {
+            push_code(&mut codes, DisableBracketedPaste);
+        }
+        self.control(codes);
+    }
+
+    pub(super) fn ring(&self) {
+        self.control(BELL.to_string());
+    }
+
+    /// The output that has the live area.
+    pub(super) fn live_stream(&self) -> Stream {
+        match self.live_sink() {
+            Sink::Stdout => self.stdout,
+            Sink::Stderr => self.stderr,
+        }
+    }
+
+    fn live_sink(&self) -> Sink {
+        if self.stderr.is_terminal {
+            Sink::Stderr
+        } else {
+            Sink::Stdout
+        }
+    }
+
+    fn control(&self, codes: String) {
+        if self.moves_cursor && !codes.is_empty() {
+            let sink = self.live_sink();
+            self.writer(sink).write(sink, codes);
+        }
     }
 
     fn write(&self, output: Sink, mut text: String) {
         text.mask();
+        self.writer(output).write(output, text);
+    }
+
+    fn writer(&self, output: Sink) -> &Writer {
         match output {
-            Sink::Stdout => self.stdout_writer.write(output, text),
-            Sink::Stderr => self.stderr_writer.write(output, text),
+            Sink::Stdout => &self.stdout_writer,
+            Sink::Stderr => &self.stderr_writer,
         }
     }
 
@@ -222,6 +313,14 @@ impl Screen {
     pub async fn flush(&self) {
         self.stdout_writer.flush().await;
         self.stderr_writer.flush().await;
+    }
+
+    /// It holds the thread, so that nothing is drawn between now and the stop.
+    pub(super) fn flush_before_stopping(&self) {
+        let deadline = Instant::now() + STOP_GRACE;
+        while !self.writer(self.live_sink()).is_idle() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Why stdout has stopped taking output, if it has.

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     message::{Todo, TodoStatus},
     protocol::{Activity, CallInfo, Event, HookPoint, Outcome, ToolKind},
-    text::{counted, grouped},
+    text::{self, counted, grouped},
 };
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -41,6 +41,8 @@ pub struct TerminalView {
     /// Whether the closing line says how full the window is.
     pub shows_context: bool,
     spinner: Option<Spinner>,
+    /// The last lines of the command that is running.
+    output: Vec<String>,
     reply: ReplyInProgress,
 }
 
@@ -65,6 +67,7 @@ impl TerminalView {
             verbosity,
             shows_context: false,
             spinner: None,
+            output: Vec::new(),
             reply: ReplyInProgress::default(),
         }
     }
@@ -72,6 +75,11 @@ impl TerminalView {
     /// Whether diffs would be shown. They cost time, so a session makes them only on request.
     pub fn wants_diffs(&self) -> bool {
         self.screen.stderr.is_terminal && self.verbosity != Verbosity::Quiet
+    }
+
+    /// Whether the last lines of a running command would be shown.
+    pub fn wants_output(&self) -> bool {
+        self.screen.is_live && self.verbosity != Verbosity::Quiet
     }
 
     fn streams(&self) -> bool {
@@ -94,6 +102,7 @@ impl TerminalView {
     }
 
     fn start_spinner(&mut self, label: String) {
+        self.output.clear();
         self.spinner = Some(Spinner {
             label,
             since: Instant::now(),
@@ -106,6 +115,7 @@ impl TerminalView {
         if self.streams() || !may_follow_answer {
             self.end_reply();
         }
+        self.output.clear();
         match &mut self.spinner {
             Some(spinner) => spinner.label = activity.to_string(),
             None => self.start_spinner(activity.to_string()),
@@ -194,6 +204,13 @@ impl TerminalView {
             self.print_diff(diff);
         }
         self.start_spinner("working".into());
+    }
+
+    fn show_output(&mut self, lines: Vec<String>) {
+        if self.spinner.is_none() {
+            self.start_spinner("running".into());
+        }
+        self.output = lines;
     }
 
     fn print_call_line(&self, mark_style: Style, mark: &str, call: &CallInfo) {
@@ -320,6 +337,8 @@ impl View for TerminalView {
                     &format!("compacted from {before} to about {after} tokens"),
                 );
             }
+            Event::Output(lines) => self.show_output(lines),
+            Event::Steered(_) => self.end_reply(),
             Event::Todos(todos) => self.print_todos(&todos),
             Event::Notice(notice) => self.progress(DIM, &notice),
             Event::Warning(warning) => self.screen.warn(&warning),
@@ -348,6 +367,10 @@ impl View for TerminalView {
 
         let mut rows = self.preview_rows();
         rows.push(self.screen.stderr.paint(DIM, &line));
+        for line in &self.output {
+            let row = fit(&format!("  {}", text::visible(line)), self.columns());
+            rows.push(self.screen.stderr.paint(DIM, &row));
+        }
         self.screen.set_live(&rows);
     }
 

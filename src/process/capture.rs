@@ -5,13 +5,22 @@ use std::{
     future, io,
     os::fd::{AsFd, OwnedFd},
     sync::Arc,
+    time::Duration,
 };
 
 use rustix::buffer::spare_capacity;
-use tokio::{io::AsyncReadExt, net::unix::pipe::Receiver};
+use tokio::{
+    io::AsyncReadExt,
+    net::unix::pipe::Receiver,
+    time::{Instant, sleep_until},
+};
 
 use super::{launcher::Finished, overflow::Overflow, saved::OutputStore};
-use crate::secrets;
+use crate::{
+    protocol::{Event, EventSender},
+    secrets::{self, Mask},
+    text,
+};
 
 /// How much is kept of each end of the output.
 const KEPT_BYTES: usize = 64 * 1024;
@@ -21,6 +30,10 @@ const MAX_TAIL_BYTES: usize = 4 * KEPT_BYTES;
 const CHUNK_BYTES: usize = 64 * 1024;
 /// The most that a pipe can be made to hold.
 const MAX_PIPE_BYTES: u64 = 1 << 20;
+/// What is shown of a program that still runs: how often, how many lines, and from how much output.
+const SHOWING_INTERVAL: Duration = Duration::from_millis(100);
+const SHOWN_LINES: usize = 5;
+const SHOWN_BYTES: usize = 4096;
 
 /// What a program wrote. However much that is, only a bounded start and end stay in memory.
 #[derive(Default)]
@@ -96,6 +109,30 @@ impl Capture {
         let bytes = [head, tail].concat();
         String::from_utf8_lossy(&bytes).into_owned()
     }
+
+    /// The last lines that are not blank. Of a line that is redrawn, only its latest state counts.
+    fn last_lines(&self) -> Vec<String> {
+        let tail = &self.tail[self.tail.len().saturating_sub(SHOWN_BYTES)..];
+        let head = &self.head[self.head.len().saturating_sub(SHOWN_BYTES - tail.len())..];
+        let bytes = [head, tail].concat();
+        // Either end may lie inside a secret, whose other half would not be masked.
+        let mut shown = secrets::before_gap(&bytes);
+        if self.written > bytes.len() as u64 {
+            shown = secrets::after_gap(shown);
+        }
+        let mut text = String::from_utf8_lossy(shown).into_owned();
+        text.mask();
+
+        let mut lines = Vec::new();
+        for line in text.lines().rev() {
+            let latest = line.trim_end().rsplit('\r').next().unwrap_or_default();
+            let line = text::strip_escapes(latest);
+            if !line.trim().is_empty() && lines.len() < SHOWN_LINES {
+                lines.insert(0, line.into_owned());
+            }
+        }
+        lines
+    }
 }
 
 /// The reading end of a pipe, and what has come through it.
@@ -123,12 +160,30 @@ impl Collector {
     /// Reads until it is cancelled. It never returns, because a closed pipe does not mean that the
     /// program has exited, and an open one does not mean that it still runs.
     pub async fn collect(&mut self) -> Infallible {
+        self.collect_showing(None).await
+    }
+
+    /// Like `collect`. `audience` gets `Event::Output` shortly after the output has grown.
+    pub async fn collect_showing(&mut self, audience: Option<&EventSender>) -> Infallible {
+        let mut showing_at = None;
         while let Some(pipe) = &mut self.pipe {
             self.capture.flush().await;
             self.buffer.clear();
-            match pipe.read_buf(&mut self.buffer).await {
-                Ok(0) | Err(_) => self.pipe = None,
-                Ok(_) => self.capture.push(&self.buffer),
+            tokio::select! {
+                biased;
+                Some(events) = async { sleep_until(showing_at?).await; audience } => {
+                    events.send(Event::Output(self.capture.last_lines()));
+                    showing_at = None;
+                }
+                read = pipe.read_buf(&mut self.buffer) => match read {
+                    Ok(0) | Err(_) => self.pipe = None,
+                    Ok(_) => {
+                        self.capture.push(&self.buffer);
+                        if audience.is_some() {
+                            showing_at.get_or_insert(Instant::now() + SHOWING_INTERVAL);
+                        }
+                    }
+                },
             }
         }
         future::pending().await
@@ -177,7 +232,18 @@ pub fn resize_pipe(pipe: impl AsFd, bytes: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::secrets::Mask;
+
+    #[test]
+    fn the_last_lines_are_plain_and_hold_no_start_of_a_secret() {
+        secrets::register_value("running-9876543210");
+        let mut capture = Capture::default();
+        capture.push("earlier\n".repeat(20_000).as_bytes());
+        capture.push(b"a\r\n\n\x1b[31mb\n10%\r20%\r\nrunning-9876543210\nc running-98765");
+        assert_eq!(
+            capture.last_lines(),
+            ["a", "b", "20%", secrets::PLACEHOLDER, "c"]
+        );
+    }
 
     #[test]
     fn the_gap_leaves_no_half_of_a_secret() {

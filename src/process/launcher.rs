@@ -31,7 +31,7 @@ use super::{
     saved::OutputStore,
     service::Service,
 };
-use crate::{host::Host, secrets, text};
+use crate::{host::Host, protocol::EventSender, secrets, text};
 
 /// With these, no program waits for a pager, an editor or a password, or colours its output.
 const UNATTENDED_ENV: [(&str, &str); 12] = [
@@ -319,9 +319,17 @@ impl Launcher {
 impl RunningCommand {
     /// Collects its output until it exits. Returns its status, or `None` after a timeout.
     pub async fn wait(&mut self) -> io::Result<Option<i32>> {
+        self.wait_showing(None).await
+    }
+
+    /// Like `wait`. Meanwhile `audience` gets the last lines of the output.
+    pub async fn wait_showing(
+        &mut self,
+        audience: Option<&EventSender>,
+    ) -> io::Result<Option<i32>> {
         tokio::select! {
             status = self.child.wait() => status,
-            never = self.output.collect() => match never {},
+            never = self.output.collect_showing(audience) => match never {},
         }
     }
 

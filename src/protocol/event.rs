@@ -55,6 +55,9 @@ pub enum Event {
         /// What a write changed, if the session was opened to send diffs.
         diff: Option<String>,
     },
+    /// The last lines of a command that still runs, without escape codes, if the session was opened
+    /// to send them. Each such event replaces the one before, and a call's result ends them.
+    Output(Vec<String>),
     /// The call waits until the front end submits `Op::Answer`.
     PermissionRequest(RequestId, PermissionRequest),
     /// The run has taken the words of an `Op::Steer`. They come in the order in which they were sent.
@@ -235,6 +238,7 @@ impl Mask for Event {
                 edits.mask();
             }
             Self::PermissionRequest(_, request) => request.mask(),
+            Self::Output(lines) => lines.mask(),
             Self::Todos(todos) => todos.mask(),
             Self::Replay(messages) => messages.mask(),
             Self::Warning(warning) => warning.message.mask(),

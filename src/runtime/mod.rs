@@ -46,6 +46,8 @@ pub struct SessionOptions {
     pub sends_diffs: bool,
     /// Whether each write is announced with `Event::PlannedEdits`.
     pub sends_edits: bool,
+    /// Whether a running command gives `Event::Output`.
+    pub sends_output: bool,
     /// Whether jobs run on from one run to the next. Otherwise they end with their run.
     pub keeps_jobs: bool,
     /// Whether `@path` in the user's words attaches that file.

@@ -90,6 +90,7 @@ impl Opening {
             meter: Rc::new(Meter::new(self.budget, settings.run.max_turns)),
             sends_diffs: options.sends_diffs,
             sends_edits: options.sends_edits,
+            sends_output: options.sends_output,
         };
 
         services.executor.keep_jobs_between_runs(options.keeps_jobs);

@@ -48,7 +48,12 @@ impl Dispatcher<'_> {
         call: &CallInfo,
     ) -> ToolOutcome<ToolOutput> {
         log::debug!("running {} with access {access:?}", call.id);
-        let mut finished = match self.services.executor.run_command(command, access).await {
+        let audience = self.services.sends_output.then_some(self.events);
+        let running = self
+            .services
+            .executor
+            .run_command(command, access, audience);
+        let mut finished = match running.await {
             Ok(finished) => finished,
             Err(error) => return Err(say!(command_not_started, error)),
         };

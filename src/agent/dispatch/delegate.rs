@@ -82,6 +82,7 @@ impl Dispatcher<'_> {
                 | Event::ToolCall { .. }
                 | Event::PlannedEdits { .. }
                 | Event::ToolResult { .. }
+                | Event::Output(_)
                 | Event::Notice(_)
                 | Event::Retry { .. }
                 | Event::Compaction { .. } => self.events.send(event),

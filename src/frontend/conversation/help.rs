@@ -63,7 +63,7 @@ impl Repl<'_> {
         }
         offered.sort();
         offered.dedup();
-        self.editor.offer(offered);
+        self.console.offer_commands(offered);
     }
 
     pub(super) fn print_help(&self) {

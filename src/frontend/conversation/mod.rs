@@ -8,12 +8,7 @@ mod view;
 
 use std::{collections::BTreeSet, path::PathBuf, rc::Rc};
 
-use super::{
-    Console, TerminalView, Verbosity,
-    editor::{Editor, Typed},
-    keyboard::Echo,
-    screen::DIM,
-};
+use super::{Console, TerminalView, Verbosity, composer::Composer, screen::DIM};
 use crate::{
     conventions::{Watched, commands::Commands},
     failure::{Failure, Result},
@@ -26,7 +21,6 @@ use view::ReplView;
 /// The interactive front end. It turns each typed line into an operation of the session.
 pub struct Repl<'a> {
     console: &'a mut Console,
-    editor: Editor,
     view: ReplView,
     /// Where `/resume` looks for saved conversations.
     sessions_folder: PathBuf,
@@ -45,9 +39,10 @@ impl<'a> Repl<'a> {
         let mut runs = TerminalView::new(Rc::clone(&screen), Verbosity::of(&settings.run));
         runs.shows_context = true;
         let typed_lines = (!settings.run.ephemeral).then(|| settings.store.join("history"));
+        let composer = Composer::new(Rc::clone(&screen), &settings.workspace, typed_lines);
+        console.start_conversation(composer)?;
         Ok(Self {
             console,
-            editor: Editor::new(&settings.workspace.cwd, typed_lines)?,
             view: ReplView {
                 screen,
                 runs,
@@ -64,6 +59,15 @@ impl<'a> Repl<'a> {
 
     pub fn wants_diffs(&self) -> bool {
         self.view.runs.wants_diffs()
+    }
+
+    pub fn wants_output(&self) -> bool {
+        self.view.runs.wants_output()
+    }
+
+    /// Takes `task` as if it had been typed first.
+    pub fn start_with(&mut self, task: &str) {
+        self.console.queue(task.trim().to_owned());
     }
 
     /// Returns the exit code when the user leaves, or a failure that has not been shown. `session`
@@ -95,53 +99,22 @@ impl<'a> Repl<'a> {
     /// `None` if the user leaves, with Ctrl-D or with Ctrl-C twice.
     async fn read_line(&mut self) -> Result<Option<String>> {
         self.refresh_commands();
-        let mut was_cancelled = false;
-        loop {
-            let screen = Rc::clone(&self.view.screen);
-            let reading = self.console.show_while(&mut self.view, async |_| {
-                // The editor writes to the terminal by itself.
-                screen.flush().await;
-                Ok(self.editor.read().await)
-            });
-            match reading.await? {
-                Typed::Line(line) => {
-                    self.editor.remember(line.trim());
-                    return Ok(Some(line.trim().to_owned()));
-                }
-                Typed::Cancelled if !was_cancelled => {
-                    was_cancelled = true;
-                    self.note("Press Ctrl-C again, or Ctrl-D, to leave.");
-                }
-                Typed::Cancelled | Typed::End => return Ok(None),
-            }
-        }
+        self.console.read_line().await
     }
 
     /// A failure has been shown with the run's closing lines.
     async fn run_task(&mut self, task: String, session: &mut SessionHandle) -> Result<()> {
-        // An echoed newline would shift the live area. What is typed now starts the next line.
-        let _echo = Echo::set(false);
         self.carry_out(Op::Prompt(task.into()), session).await
     }
 
     /// The index of the row that the user chooses, if any.
     async fn pick(&mut self, title: &str, rows: &[String]) -> Result<Option<usize>> {
-        self.note(title);
-        for (index, row) in rows.iter().enumerate() {
-            self.note(&format!("{:>3} {row}", index + 1));
-        }
-        let line = self.read_line().await?.unwrap_or_default();
-        let number = line.parse::<usize>().ok();
-        Ok(number
-            .filter(|number| (1..=rows.len()).contains(number))
-            .map(|number| number - 1))
+        self.console.pick(title, rows).await
     }
 
     /// Anything but a clear yes is a no.
     async fn confirm(&mut self, question: &str) -> Result<bool> {
-        self.note(&format!("{question} [y]es, [n]o"));
-        let line = self.read_line().await?;
-        Ok(matches!(line.as_deref(), Some("y" | "yes")))
+        self.console.confirm(question).await
     }
 
     async fn carry_out(&mut self, op: Op, session: &mut SessionHandle) -> Result<()> {
@@ -150,5 +123,11 @@ impl<'a> Repl<'a> {
 
     fn note(&self, text: &str) {
         self.view.screen.print_styled(DIM, text);
+    }
+}
+
+impl Drop for Repl<'_> {
+    fn drop(&mut self) {
+        self.console.end_conversation();
     }
 }

@@ -1,0 +1,272 @@
+//! Answering a question with one key, without a stray key ever doing so.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{
+    editor::Editor,
+    key::{Key, NEW_LINE},
+    layout::{fit, wrapped},
+    live::Frame,
+    screen::{BOLD, DIM, Size, Stream},
+};
+use crate::protocol::Answer;
+
+/// Nobody reacts faster, so a key that comes sooner was meant for something else.
+const REACTION_TIME: Duration = Duration::from_millis(300);
+/// Someone who is typing has stopped after this long without a key.
+const TYPING_PAUSE: Duration = Duration::from_secs(1);
+/// How long after its first key the rest of an answer is expected.
+const HABIT_TIME: Duration = Duration::from_secs(2);
+const WORDS_HINT: &str = "What should it do instead? Enter refuses; Esc goes back.";
+
+/// An answer on offer. Its key is the first letter of its word.
+pub struct Choice {
+    word: &'static str,
+    answer: Answer,
+}
+
+impl Choice {
+    pub fn new(word: &'static str, answer: Answer) -> Self {
+        Self { word, answer }
+    }
+}
+
+/// A question that waits for its answer.
+///
+/// Its choices are shown, and their keys count, only once the keyboard has been still for a moment.
+/// Until then keys are typing, and so is any key that is no choice, which starts the wait afresh.
+pub struct Question {
+    text: String,
+    choices: Vec<Choice>,
+    stage: Stage,
+}
+
+enum Stage {
+    Waiting {
+        until: Instant,
+        is_typing: bool,
+    },
+    Open,
+    /// The user writes the words of a refusal.
+    Telling(Box<Editor>),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Reaction {
+    /// With the word that names the answer.
+    Answered(Answer, &'static str),
+    /// The key is used up.
+    Taken,
+    /// The key belongs to the draft.
+    Typing,
+}
+
+impl Question {
+    /// `Answer::NoWith` among the choices asks for its words.
+    pub fn new(text: &str, choices: Vec<Choice>, has_draft: bool) -> Self {
+        Self {
+            text: text.to_owned(),
+            choices,
+            stage: Stage::waiting(has_draft),
+        }
+    }
+
+    /// When to call `open`, unless that has been done.
+    pub fn opens_at(&self) -> Option<Instant> {
+        match self.stage {
+            Stage::Waiting { until, .. } => Some(until),
+            _ => None,
+        }
+    }
+
+    pub fn open(&mut self) {
+        self.stage = Stage::Open;
+    }
+
+    /// For when the user cannot have seen the question yet.
+    pub fn postpone(&mut self) {
+        self.stage = Stage::waiting(false);
+    }
+
+    pub fn is_telling(&self) -> bool {
+        matches!(self.stage, Stage::Telling(_))
+    }
+
+    pub fn press(&mut self, key: &Key, has_draft: bool) -> Reaction {
+        let reaction = match &mut self.stage {
+            Stage::Waiting { .. } => Reaction::Typing,
+            Stage::Open => self.choose(key, has_draft),
+            Stage::Telling(_) if *key == Key::Esc => {
+                self.open();
+                Reaction::Taken
+            }
+            Stage::Telling(editor) => tell(editor, key),
+        };
+        if reaction == Reaction::Typing {
+            self.stage = Stage::waiting(true);
+        }
+        reaction
+    }
+
+    fn choose(&mut self, key: &Key, has_draft: bool) -> Reaction {
+        let typed = match key {
+            Key::Char(letter) => letter.to_string(),
+            Key::Line(line) => line.trim().to_owned(),
+            &(Key::Enter | NEW_LINE | Key::Ctrl('d')) if !has_draft => String::new(),
+            _ => return Reaction::Typing,
+        };
+        let typed = typed.to_lowercase();
+        if typed.is_empty() {
+            return Reaction::Answered(Answer::No, "no");
+        }
+        let mut choices = self.choices.iter();
+        match choices.find(|choice| typed == choice.word || typed == choice.word[..1]) {
+            Some(choice) if matches!(choice.answer, Answer::NoWith(_)) => {
+                self.stage = Stage::Telling(Box::default());
+                Reaction::Taken
+            }
+            Some(choice) => Reaction::Answered(choice.answer.clone(), choice.word),
+            None => Reaction::Typing,
+        }
+    }
+
+    /// The line after which the user answers. `None` while the question waits.
+    pub fn prompt(&self) -> Option<String> {
+        match self.stage {
+            Stage::Waiting { .. } => None,
+            Stage::Telling(_) => Some(format!("  {WORDS_HINT} ")),
+            Stage::Open => {
+                let mut labels = Vec::new();
+                for choice in &self.choices {
+                    let (key, rest) = choice.word.split_at(1);
+                    labels.push(format!("[{key}]{rest}"));
+                }
+                Some(format!("  {} {}: ", self.text, labels.join(", ")))
+            }
+        }
+    }
+
+    pub fn frame(&self, stream: Stream, size: Size) -> Frame {
+        let columns = size.columns - 1;
+        let mut frame = Frame::default();
+        if let Stage::Waiting {
+            is_typing: true, ..
+        } = self.stage
+        {
+            let note = fit("  The question waits for a pause in your typing.", columns);
+            frame.rows.push(stream.paint(DIM, &note));
+        }
+        for row in wrapped(&self.prompt().unwrap_or_default(), columns).lines() {
+            frame.rows.push(stream.paint(BOLD, &fit(row, columns)));
+        }
+        if let Stage::Telling(editor) = &self.stage {
+            frame.append(editor.frame("  > ", size));
+        }
+        frame
+    }
+}
+
+impl Stage {
+    fn waiting(is_typing: bool) -> Self {
+        let delay = if is_typing {
+            TYPING_PAUSE
+        } else {
+            REACTION_TIME
+        };
+        let until = Instant::now() + delay;
+        Self::Waiting { until, is_typing }
+    }
+}
+
+fn tell(editor: &mut Editor, key: &Key) -> Reaction {
+    editor.press(key);
+    if !matches!(key, Key::Enter | Key::Line(_)) {
+        return Reaction::Taken;
+    }
+    match editor.take().trim() {
+        // Someone may press Enter after the key, as after any other.
+        "" => Reaction::Taken,
+        words => Reaction::Answered(Answer::NoWith(words.to_owned()), "no"),
+    }
+}
+
+/// What someone used to typing whole answers sends after the one key: the rest of the word, and
+/// Enter. None of it may reach the draft, the next question or the shell.
+pub struct Habit {
+    rest: &'static str,
+    /// How much of `rest` has come.
+    matched: usize,
+    pub until: Instant,
+}
+
+/// What a key after an answer turns out to be.
+#[derive(Debug, PartialEq)]
+pub enum Afterwards {
+    MoreOfTheWord,
+    ItsEnter,
+    /// The start of something new, and so were these letters before it.
+    Typing(&'static str),
+}
+
+impl Habit {
+    pub fn after(word: &'static str) -> Self {
+        Self {
+            rest: &word[1..],
+            matched: 0,
+            until: Instant::now() + HABIT_TIME,
+        }
+    }
+
+    pub fn press(&mut self, key: &Key) -> Afterwards {
+        let (typed, expected) = self.rest.split_at(self.matched);
+        match key {
+            &(Key::Enter | NEW_LINE) => Afterwards::ItsEnter,
+            Key::Char(letter) if expected.starts_with(letter.to_ascii_lowercase()) => {
+                self.matched += 1;
+                Afterwards::MoreOfTheWord
+            }
+            _ => Afterwards::Typing(typed),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn question() -> Question {
+        Question::new("Go?", vec![Choice::new("yes", Answer::Yes)], false)
+    }
+
+    #[test]
+    fn a_key_answers_only_while_the_choices_are_shown() {
+        let mut question = question();
+        assert_eq!(question.press(&Key::Char('y'), false), Reaction::Typing);
+        question.open();
+        for letter in "may".chars() {
+            assert_eq!(question.press(&Key::Char(letter), false), Reaction::Typing);
+        }
+        question.open();
+        let answered = Reaction::Answered(Answer::Yes, "yes");
+        assert_eq!(question.press(&Key::Char('Y'), true), answered);
+    }
+
+    #[test]
+    fn a_paste_a_sentence_or_the_enter_of_a_draft_is_no_answer() {
+        let sentence = Key::Line("you could".into());
+        for key in [Key::Paste("y".into()), sentence, Key::Enter] {
+            let mut question = question();
+            question.open();
+            assert_eq!(question.press(&key, true), Reaction::Typing);
+        }
+    }
+
+    #[test]
+    fn letters_that_only_began_like_the_answer_are_given_back() {
+        let mut habit = Habit::after("yes");
+        assert_eq!(habit.press(&Key::Char('e')), Afterwards::MoreOfTheWord);
+        assert_eq!(habit.press(&Key::Char('a')), Afterwards::Typing("e"));
+    }
+}
