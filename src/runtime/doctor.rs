@@ -167,9 +167,12 @@ async fn check_sandbox(settings: &Settings, events: &EventSender) -> Result<Stri
     if let Ok(strength) = sandbox.strength().await
         && let Some(warning) = strength.warning()
     {
-        events.warn(format!(
-            "{warning}. To strengthen it, allow unprivileged user namespaces"
-        ));
+        let advice = if cfg!(target_os = "linux") {
+            ". To strengthen it, allow unprivileged user namespaces"
+        } else {
+            ""
+        };
+        events.warn(format!("{warning}{advice}"));
     }
     let launcher = launcher_for(settings);
     let program = launcher.shell("true", &settings.workspace.cwd);

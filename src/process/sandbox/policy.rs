@@ -24,6 +24,18 @@ use crate::{
 /// Some accounts have one of these as their home.
 const KERNEL_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
+/// Where Docker Desktop, Colima, Lima, OrbStack, Rancher Desktop and Podman listen, from home.
+const MACOS_SOCKETS_IN_HOME: [&str; 8] = [
+    ".docker/run",
+    "Library/Containers/com.docker.docker",
+    ".colima",
+    ".config/colima",
+    ".lima",
+    ".orbstack/run",
+    ".rd/docker.sock",
+    ".local/share/containers/podman/machine",
+];
+
 /// What the commands of one sandbox may touch.
 ///
 /// They may read everything and write nothing, except as these lists say. All paths are resolved,
@@ -76,8 +88,8 @@ pub struct Policy {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct GlobPatterns {
     #[serde(with = "raw_path")]
-    base: PathBuf,
-    patterns: Vec<String>,
+    pub(super) base: PathBuf,
+    pub(super) patterns: Vec<String>,
 }
 
 impl Policy {
@@ -284,6 +296,13 @@ fn service_sockets(host: &Host, network: bool) -> Vec<PathBuf> {
         format!("/tmp/tmux-{user}").into(),
         "/run/dbus".into(),
     ];
+    if cfg!(target_os = "macos") {
+        sockets.push("/var/run/docker.sock".into());
+        sockets.extend(MACOS_SOCKETS_IN_HOME.map(|name| host.home.join(name)));
+        for folder in temp_folders(host) {
+            sockets.push(folder.join("podman"));
+        }
+    }
     // A command that has the network may need the SSH agent, to fetch with git.
     if !network && let Some(agent) = host.var("SSH_AUTH_SOCK") {
         sockets.push(agent.into());
