@@ -33,13 +33,20 @@ pub struct Child {
 impl Child {
     /// Sends the encoded program to its monitor. If this is cancelled halfway, the monitor finds
     /// the frame cut short and starts nothing.
+    ///
+    /// `in_transit` is a copy of the monitor's end, to be kept until the supervisor's receipt.
     pub async fn start(
         control: net::UnixStream,
+        in_transit: Option<net::UnixStream>,
         program_frame: &[u8],
         time_limit: Duration,
     ) -> io::Result<Self> {
         control.set_nonblocking(true)?;
         let mut control = UnixStream::from_std(control)?;
+        if let Some(copy) = in_transit {
+            control.read_u8().await?;
+            drop(copy);
+        }
         control.write_all(program_frame).await?;
         Ok(Self {
             control,

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, IoSlice, IoSliceMut},
+    io::{self, IoSlice, IoSliceMut, Write},
     mem::MaybeUninit,
     os::{
         fd::{AsFd, OwnedFd},
@@ -23,6 +23,10 @@ use rustix::{
 const REQUIRED: usize = 4;
 /// Those, and the file for the end stamp.
 const MAX_COUNT: usize = REQUIRED + 1;
+
+/// macOS may shut down a socket that only a message holds. So there zero keeps a copy of the
+/// control socket until the supervisor has written one byte to it.
+pub const NEEDS_RECEIPT: bool = cfg!(target_os = "macos");
 
 /// A program's standard streams.
 pub struct Streams {
@@ -81,8 +85,13 @@ impl Descriptors {
             end_stamp = descriptors.pop().map(File::from);
         }
         let [control, stdin, stdout, stderr]: [OwnedFd; REQUIRED] = descriptors.try_into().ok()?;
+        let mut control = UnixStream::from(control);
+        if NEEDS_RECEIPT {
+            // This fails only if zero no longer waits, and then the monitor starts nothing.
+            let _ = control.write_all(&[0]);
+        }
         Some(Self {
-            control: control.into(),
+            control,
             end_stamp,
             streams: Streams {
                 stdin,

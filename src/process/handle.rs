@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use super::{
     child::Child,
     connection::Connection,
-    descriptors::{Descriptors, Streams},
+    descriptors::{Descriptors, NEEDS_RECEIPT, Streams},
     frame,
     program::Program,
     sandbox::{Policy, Strength},
@@ -98,6 +98,7 @@ impl SupervisorHandle {
 
         log::debug!("starting {}", program.path.display());
         let (ours, control) = UnixStream::pair()?;
+        let in_transit = NEEDS_RECEIPT.then(|| control.try_clone()).transpose()?;
         let sending = async {
             connection
                 .send(Descriptors {
@@ -106,7 +107,7 @@ impl SupervisorHandle {
                     end_stamp,
                 })
                 .await?;
-            Child::start(ours, &program_frame, time_limit).await
+            Child::start(ours, in_transit, &program_frame, time_limit).await
         };
         timeout(SEND_TIMEOUT, sending).await?
     }

@@ -105,7 +105,7 @@ impl Pty {
     pub async fn wait_for_output(&self) -> io::Result<()> {
         loop {
             let mut ready = self.0.readable().await?;
-            if rustix::io::ioctl_fionread(&self.0)? > 0 {
+            if has_output(self.0.get_ref())? {
                 return Ok(());
             }
             if ready.ready().is_read_closed() {
@@ -144,6 +144,24 @@ impl Pty {
         let settings = termios::tcgetattr(&self.0);
         settings.is_ok_and(|settings| settings.local_modes.contains(LocalModes::ICANON))
     }
+}
+
+#[cfg(target_os = "linux")]
+fn has_output(terminal: &OwnedFd) -> io::Result<bool> {
+    Ok(rustix::io::ioctl_fionread(terminal)? > 0)
+}
+
+/// On macOS both ends share one terminal, so `FIONREAD` would count what was typed.
+#[cfg(not(target_os = "linux"))]
+fn has_output(terminal: &OwnedFd) -> io::Result<bool> {
+    use std::os::fd::AsRawFd;
+
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: this request writes one `int`, and the descriptor is open.
+    if unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(bytes > 0)
 }
 
 fn receive_descriptor(socket: impl AsFd) -> io::Result<Option<OwnedFd>> {

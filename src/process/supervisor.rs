@@ -118,6 +118,7 @@ fn serve(socket: UnixStream, mut confinement: Confinement) {
     // Where the tree cannot be listed, this is what makes the monitors end their programs.
     if !tree::CAN_ADOPT {
         monitors.clear();
+        tree::wait_for_children();
     }
     tree::end(None);
     confinement.finish();

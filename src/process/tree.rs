@@ -55,6 +55,14 @@ pub fn wait_for_leftovers(group: Pid) {
     }
 }
 
+/// Waits a bounded time until this process has no children.
+pub fn wait_for_children() {
+    let started = Instant::now();
+    while reap_exited_children() && started.elapsed() < END_TIMEOUT {
+        sleep(END_POLL_INTERVAL);
+    }
+}
+
 /// Ends what a finished program left running.
 pub fn end_leftovers(group: Pid) {
     // Where the tree can be listed, the group may be long gone, and its id another's by now.
