@@ -5,6 +5,7 @@ mod support;
 
 mod ablation;
 mod acp;
+mod action;
 mod atif;
 mod changes;
 mod changes_at_random;
