@@ -13,9 +13,11 @@ use std::{
 use crossterm::{event, terminal};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
+    fs::{Mode, OFlags},
     process::{self, Signal},
     termios::{
         OptionalActions, OutputModes, QueueSelector, tcflush, tcgetattr, tcgetpgrp, tcsetattr,
+        ttyname,
     },
 };
 use tokio::{
@@ -45,7 +47,19 @@ pub fn open_device() -> io::Result<File> {
     if stdin.is_terminal() {
         return Ok(stdin.as_fd().try_clone_to_owned()?.into());
     }
+    // There `poll` fails on `/dev/tty`, and works on the terminal's own name.
+    if cfg!(target_os = "macos") {
+        let name = ttyname(io::stderr(), Vec::new())?;
+        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::CLOEXEC;
+        return Ok(rustix::fs::open(name, flags, Mode::empty())?.into());
+    }
     File::open("/dev/tty")
+}
+
+/// Whether single keys can be read. Where stdin is no terminal crossterm waits on `/dev/tty`, which
+/// macOS refuses.
+pub fn can_read_keys() -> bool {
+    !cfg!(target_os = "macos") || io::stdin().is_terminal()
 }
 
 /// The keys that are pressed, for as long as this exists.

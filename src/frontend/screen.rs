@@ -92,6 +92,7 @@ impl Screen {
         let stdout_is_terminal = io::stdout().is_terminal();
         let stderr_is_terminal = io::stderr().is_terminal();
 
+        let may_redraw = !is_dumb && super::keyboard::can_read_keys();
         let stdout_writer = Writer::default();
         let stderr_writer = if outputs_share_a_file() {
             stdout_writer.clone()
@@ -107,8 +108,8 @@ impl Screen {
                 is_terminal: stderr_is_terminal,
                 has_colour: stderr_is_terminal && allows_colour,
             },
-            is_live: stderr_is_terminal && !is_dumb,
-            moves_cursor: (stderr_is_terminal || stdout_is_terminal) && !is_dumb,
+            is_live: stderr_is_terminal && may_redraw,
+            moves_cursor: (stderr_is_terminal || stdout_is_terminal) && may_redraw,
             live: RefCell::default(),
             stdout_writer,
             stderr_writer,
