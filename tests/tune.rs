@@ -338,7 +338,7 @@ fn max_cost_leaves_money_for_the_final_test() {
     let mut model = model_whose_tuner_runs(&format!("{LEARN}; echo More. >>target.md"));
     let unsteady = move |request: &Request| {
         let starts_trial = request.results().is_empty() && !is_tuners(request);
-        if starts_trial && trials.fetch_add(1, Ordering::SeqCst) % 3 == 0 {
+        if starts_trial && trials.fetch_add(1, Ordering::SeqCst).is_multiple_of(3) {
             return text("I left no note.");
         }
         model(request)
