@@ -124,6 +124,7 @@ impl Repl<'_> {
                 self.note("A new conversation.");
                 self.print_status();
             }
+            ["/fork"] => self.fork(session).await?,
             ["/resume"] => self.pick_and_resume(session).await?,
             ["/resume", id] => self.resume(id, session).await?,
             _ => {

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Each command with its arguments and what it does, as `/help` lists them.
-const COMMANDS: [[&str; 3]; 16] = [
+const COMMANDS: [[&str; 3]; 17] = [
     ["/help", "", "this list"],
     ["/plan", "[TASK]", "read-only until you approve"],
     ["/diff", "", "show the last turn's changes"],
@@ -30,6 +30,7 @@ const COMMANDS: [[&str; 3]; 16] = [
     ["/compact", "", "summarise older turns"],
     ["/new", "", "start a new conversation"],
     ["/clear", "", "the same, on a clear screen"],
+    ["/fork", "", "go on in a copy of this one"],
     ["/resume", "[ID]", "open a saved conversation"],
     ["/exit", "", "leave; so does Ctrl-D"],
 ];

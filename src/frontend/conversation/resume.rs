@@ -2,7 +2,7 @@
 
 use super::Repl;
 use crate::{
-    failure::Result,
+    failure::{Failure, Result},
     frontend::sessions,
     protocol::{History, Op, SessionHandle},
     session,
@@ -42,5 +42,21 @@ impl Repl<'_> {
             Some(index) => self.resume(&saved[index].id, session).await,
             None => Ok(()),
         }
+    }
+
+    pub(super) async fn fork(&mut self, session: &mut SessionHandle) -> Result<()> {
+        let status = self.view.status.as_ref();
+        let saved = status.filter(|status| status.log.as_ref().is_some_and(|log| log.exists()));
+        let Some(original) = saved.map(|status| status.id.clone()) else {
+            let message = "nothing of this conversation is saved, so there is nothing to copy";
+            return Err(Failure::Usage(message.into()));
+        };
+        let copy = History::Fork(Box::new(History::Saved(original.clone())));
+        self.carry_out(Op::Switch(copy), session).await?;
+        self.note(&format!(
+            "This is now a copy of the conversation; the files are shared.\n\
+             The original: /resume {original}"
+        ));
+        Ok(())
     }
 }
