@@ -71,6 +71,15 @@ impl Dispatcher<'_> {
 
     /// Tells the user which flag would help, and returns the hint for the model.
     fn explain(&self, obstacle: &Obstacle, command: &Command, call: &CallInfo) -> String {
+        // No flag is advised for a trial's seal, since a score without it means nothing.
+        let enclosures = &self.scope.workspace.deny_read.enclosures;
+        if path_of(obstacle).is_some_and(|path| enclosures.covers(path)) {
+            return say!(
+                sandbox_hint,
+                cause = self.cause(obstacle),
+                remedy = say!(remedy_none)
+            );
+        }
         let is_read_only = self.setup.settings.permissions.mode == Mode::ReadOnly;
         let is_due_to_mode = is_read_only && self.is_lifted_in_auto_mode(obstacle);
         let mut flag = flag_for(obstacle, &command.command);
