@@ -14,6 +14,7 @@ mod commands;
 mod commit_tasks;
 mod compaction;
 mod context;
+mod conversation_commands;
 mod deny_read;
 mod edits;
 mod encodings;

@@ -121,6 +121,9 @@ impl Repl<'_> {
             ["/redo"] => self.carry_out(Op::Redo, session).await?,
             ["/new" | "/clear"] => {
                 self.carry_out(Op::Switch(History::New), session).await?;
+                if words[0] == "/clear" {
+                    self.view.screen.clear();
+                }
                 self.note("A new conversation.");
                 self.print_status();
             }
