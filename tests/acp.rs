@@ -429,12 +429,13 @@ fn zeros_own_commands_work() {
 fn the_editors_server_runs_with_its_secret_masked() {
     let mut desk = Desk::new([call("mcp__s__look", json!({}))], &["--allow", "mcp__s"]);
     let script = desk.project.write("../outside/s.py", SERVER);
-    let env = json!([{"name": "API_TOKEN", "value": "hush-0123456789-hush"}]);
-    let server = json!({"name": "s", "command": "python3", "args": [script, "PLAIN"], "env": env});
+    let env = json!([{"name": "API_TOKEN", "value": "hush-${0123456789}-hush"}]);
+    let server =
+        json!({"name": "s", "command": "python3", "args": [script, "${env:HOME}"], "env": env});
     let params = json!({"cwd": desk.project.root, "mcpServers": [server]});
     desk.session = desk.editor.request("session/new", params)["sessionId"].clone();
     desk.prompt("go");
-    assert_has!(desk.last_request(), "saw [redacted key] PLAIN");
+    assert_has!(desk.last_request(), "saw [redacted key] ${env:HOME}");
     assert_lacks!(json!(desk.editor.seen), "hush");
 }
 

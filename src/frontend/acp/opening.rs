@@ -7,7 +7,7 @@ use std::{
 };
 
 use agent_client_protocol_schema::v1::{self as acp, ErrorCode};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     listing,
@@ -202,10 +202,11 @@ fn add_servers(settings: &mut Settings, servers: &[acp::McpServer]) {
             acp::McpServer::Stdio(server) => {
                 let mut env = Map::new();
                 for variable in &server.env {
-                    env.insert(variable.name.clone(), json!(variable.value));
+                    env.insert(variable.name.clone(), literal(&variable.value));
                 }
-                let command = server.command.to_string_lossy();
-                let entry = json!({"command": command, "args": server.args, "env": env});
+                let command = literal(&server.command.to_string_lossy());
+                let args: Value = server.args.iter().map(|arg| literal(arg)).collect();
+                let entry = json!({"command": command, "args": args, "env": env});
                 (&server.name, entry)
             }
             acp::McpServer::Http(server) => {
@@ -237,10 +238,16 @@ fn add_servers(settings: &mut Settings, servers: &[acp::McpServer]) {
     }
 }
 
-fn remote(transport: &str, url: &str, headers: &[acp::HttpHeader]) -> serde_json::Value {
+/// The editor has filled in its variables, so a `${` that is left belongs to a password or a
+/// script. No variable has an empty name, so `${:-$}` always stands for a plain dollar.
+fn literal(text: &str) -> Value {
+    text.replace("${", "${:-$}{").into()
+}
+
+fn remote(transport: &str, url: &str, headers: &[acp::HttpHeader]) -> Value {
     let mut fields = Map::new();
     for header in headers {
-        fields.insert(header.name.clone(), json!(header.value));
+        fields.insert(header.name.clone(), literal(&header.value));
     }
-    json!({"type": transport, "url": url, "headers": fields})
+    json!({"type": transport, "url": literal(url), "headers": fields})
 }

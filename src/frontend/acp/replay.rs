@@ -15,15 +15,20 @@ use crate::{
 pub fn send(messages: Vec<Message>, updates: &mut Updates) {
     updates.calls.forget_ids();
     let mut plan = None;
-    for message in messages {
+    for (number, message) in messages.into_iter().enumerate() {
+        // Without an id, an editor joins two messages of one role that follow each other.
+        let id = acp::MessageId::new(format!("saved-{number}"));
         match message {
-            Message::User(user) => send_user_message(user, updates),
+            Message::User(user) => send_user_message(user, id, updates),
             Message::Assistant(reply) => {
                 for block in reply.blocks {
                     match block.content {
                         Content::Text { text } | Content::Reasoning { text } if text.is_empty() => {
                         }
-                        Content::Text { text } => updates.say(text::strip_escapes(&text).into()),
+                        Content::Text { text } => {
+                            let words = chunk(text::strip_escapes(&text)).message_id(id.clone());
+                            updates.send(SessionUpdate::AgentMessageChunk(words));
+                        }
                         Content::Reasoning { text } => {
                             let thought = chunk(text::strip_escapes(&text));
                             updates.send(SessionUpdate::AgentThoughtChunk(thought));
@@ -49,7 +54,7 @@ pub fn send(messages: Vec<Message>, updates: &mut Updates) {
 }
 
 /// What zero has told the model in the user's role was never shown, and is not shown now.
-fn send_user_message(user: UserMessage, updates: &Updates) {
+fn send_user_message(user: UserMessage, id: acp::MessageId, updates: &Updates) {
     match user.kind {
         UserKind::Task => {}
         UserKind::Summary { notes } => {
@@ -59,10 +64,11 @@ fn send_user_message(user: UserMessage, updates: &Updates) {
         }
         UserKind::Update | UserKind::Note => return,
     }
-    updates.send(SessionUpdate::UserMessageChunk(chunk(user.text)));
+    let words = chunk(user.text).message_id(id.clone());
+    updates.send(SessionUpdate::UserMessageChunk(words));
     for image in user.images {
         let image = acp::ImageContent::new(image.base64, image.media_type);
-        let image = chunk(acp::ContentBlock::Image(image));
+        let image = chunk(acp::ContentBlock::Image(image)).message_id(id.clone());
         updates.send(SessionUpdate::UserMessageChunk(image));
     }
 }
