@@ -192,6 +192,20 @@ fn a_busy_session_refuses_a_prompt_while_another_answers() {
 }
 
 #[test]
+fn a_running_command_shows_its_last_lines() {
+    let mut desk = Desk::new([bash(&format!("echo LIVE-$((1+1)); {}", nap()))], &[]);
+    desk.begin();
+    let progress = desk
+        .editor
+        .until(|message| message.to_string().contains("LIVE-2"));
+    let call = &desk.editor.updates("tool_call")[0];
+    assert_eq!(
+        progress["params"]["update"]["toolCallId"],
+        call["toolCallId"]
+    );
+}
+
+#[test]
 fn the_end_of_input_ends_what_a_session_started() {
     let nap = nap();
     let mut desk = Desk::new([bash(&nap)], &[]);

@@ -136,7 +136,6 @@ impl Gate {
             Verdict::Confirm(concern) => concern,
         };
         let request = PermissionRequest {
-            tool: call.tool.clone(),
             call: call.clone(),
             reason: concern.reason.clone(),
             subject: subject.await,

@@ -94,7 +94,7 @@ impl Agent {
         });
         if !images.is_empty() && !endpoint.takes_images() {
             self.events.warn_once(format!(
-                "{} takes no images, so --image is left out; choose another model",
+                "{} takes no images, so the attached ones are left out; choose another model",
                 endpoint.model
             ));
         }

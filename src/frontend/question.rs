@@ -36,7 +36,10 @@ pub fn choices_for(request: &PermissionRequest) -> Vec<Choice> {
 
 /// Control characters are spelled out, so that the question shows what would really run.
 pub fn show(screen: &Screen, request: &PermissionRequest) {
-    let title = format!("? {} needs confirmation: {}", request.tool, request.reason);
+    let title = format!(
+        "? {} needs confirmation: {}",
+        request.call.tool, request.reason
+    );
     screen.eprint_styled(YELLOW.bold(), &text::visible(&title));
     match &request.subject {
         Subject::Command(command) => show_indented(screen, command),

@@ -18,7 +18,6 @@ impl RequestId {
 /// A call that waits for confirmation. A session has at most one open at a time.
 #[derive(Debug, Clone)]
 pub struct PermissionRequest {
-    pub tool: String,
     /// The call that waits. That of `--verify` has had no `Event::ToolCall`.
     pub call: CallInfo,
     /// Why it may not simply run.

@@ -121,6 +121,19 @@ impl Calls {
         }
     }
 
+    /// The lines name no call, so they are left out while subagents run commands side by side.
+    pub fn show_output(&self, lines: &[String]) -> Option<acp::SessionUpdate> {
+        let calls = self.open.values().map(|open| &open.announced);
+        let mut commands = calls.filter(|call| call.kind == acp::ToolKind::Execute);
+        let command = commands.next()?;
+        if lines.is_empty() || commands.next().is_some() {
+            return None;
+        }
+        let content = vec![code_block(&lines.join("\n"), "").into()];
+        let fields = acp::ToolCallUpdateFields::new().content(content);
+        Some(update_of(command.tool_call_id.clone(), fields))
+    }
+
     /// A write that failed has changed nothing, so its diffs go.
     pub fn finish(
         &mut self,

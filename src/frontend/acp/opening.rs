@@ -134,6 +134,7 @@ impl Context {
         let options = SessionOptions {
             history,
             sends_edits: true,
+            sends_output: true,
             keeps_jobs: true,
             ..SessionOptions::default()
         };

@@ -387,6 +387,8 @@ impl Attendant {
                 }
                 self.updates.show(event);
             }
+            // The lines would take the place of what the question shows.
+            Event::Output(_) if self.question.is_some() => {}
             Event::RunEnd(outcome) => {
                 self.withdraw_question();
                 self.updates.show_outcome(&outcome);

@@ -97,6 +97,11 @@ impl Updates {
                     self.send(ended);
                 }
             }
+            Event::Output(lines) => {
+                if let Some(progress) = self.calls.show_output(&lines) {
+                    self.send(progress);
+                }
+            }
             Event::Todos(todos) => self.show_plan(todos),
             Event::Warning(warning) => self.warn(&warning),
             Event::Notice(notice) => self.note(notice),
