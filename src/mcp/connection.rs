@@ -114,13 +114,13 @@ impl Connection {
             }
         };
         let cause = self.describe(&error);
+        let is_local = self.process.is_some();
         Err(match error {
-            ServiceError::TransportClosed => CallError::ExitedDuring(cause),
-            // Half a line in a pipe is no call. An HTTP request that failed may have arrived.
-            ServiceError::TransportSend(_) if self.process.is_some() => {
-                CallError::ExitedBefore(cause)
-            }
-            ServiceError::TransportSend(_) => {
+            ServiceError::TransportClosed if is_local => CallError::ExitedDuring(cause),
+            // Half a line in a pipe is no call.
+            ServiceError::TransportSend(_) if is_local => CallError::ExitedBefore(cause),
+            // Over HTTP only this request is lost, and it may have arrived.
+            ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
                 CallError::Failed(say!(external_unanswered, error = cause))
             }
             _ => CallError::Failed(say!(external_failed, error = cause)),
