@@ -286,6 +286,18 @@ fn a_session_is_loaded_while_it_is_open_and_after_it_is_closed() {
 }
 
 #[test]
+fn a_loaded_session_keeps_the_model_that_was_chosen_for_it() {
+    let mut desk = Desk::new([], &[]);
+    desk.set_option("model", "other");
+    desk.prompt("one");
+    desk.editor
+        .request("session/close", json!({"sessionId": desk.session}));
+    desk.editor.load(&desk.session, &desk.project.root);
+    desk.prompt("two");
+    assert_eq!(desk.model.requests()[1].body()["model"], "other");
+}
+
+#[test]
 fn a_part_of_an_id_loads_nothing() {
     let mut desk = Desk::new([], &[]);
     desk.prompt("go");

@@ -217,3 +217,82 @@ fn a_table_at_the_end_of_an_answer_is_laid_out() {
     let (mut terminal, _model) = converse(&project, [text("| a | b |\n|---|---|\n| 1 | 2 |")]);
     terminal.enter("one", "──┼──").leave();
 }
+
+#[test]
+fn the_users_command_shows_its_lines_and_keeps_them_when_it_is_stopped() {
+    let project = Project::new();
+    let (mut terminal, model) = converse(&project, []);
+    terminal.enter("!echo LIVE-$((1+1)); sleep 300", "LIVE-2");
+    terminal.press("\x1b").expect("stopped by the user");
+    terminal.enter("why?", "done").leave();
+    assert_has!(model.requests()[0].raw, "LIVE-2", "stopped by the user");
+}
+
+#[test]
+fn words_do_not_overtake_a_command_that_waits() {
+    let project = Project::new();
+    let held = bash("echo LIVE-$((1+1)); until test -f go; do sleep 0.02; done");
+    let (mut terminal, model) = converse(&project, [held, text("FIRST-END"), text("THE-PLAN")]);
+    terminal.enter("start", "LIVE-2");
+    terminal.press("/plan\r").expect("afterwards: /plan");
+    terminal
+        .press("LATER-WORDS\r")
+        .expect("afterwards: LATER-WORDS");
+    project.write("go", "");
+    terminal
+        .expect("THE-PLAN")
+        .expect("[y]es")
+        .press("n")
+        .leave();
+    assert_lacks!(model.requests()[1].raw, "LATER-WORDS");
+    assert_has!(model.requests()[2].last(), "LATER-WORDS", "Plan only");
+}
+
+#[test]
+fn the_model_knows_what_was_read_of_an_interrupted_reply() {
+    let project = Project::new();
+    let long = format!("OPTION-TWO\n{}", "more words\n".repeat(40));
+    let stalling = text(&long).delivered(Delivery::StallsHalfway);
+    let (mut terminal, model) = converse(&project, [stalling]);
+    terminal
+        .enter("options?", "OPTION-TWO")
+        .press("\x1b")
+        .expect("interrupted");
+    terminal.enter("take it", "done").leave();
+    assert_has!(model.requests()[1].raw, "OPTION-TWO");
+}
+
+#[test]
+fn a_range_of_lines_is_attached_alone() {
+    let project = Project::new();
+    let lines: String = (1..=5000)
+        .map(|number| format!("LINE-{number}.\n"))
+        .collect();
+    project.write("big.txt", lines);
+    let (mut terminal, model) = converse(&project, []);
+    terminal
+        .enter("see @big.txt#L4000-4001 now", "done")
+        .leave();
+    assert_has!(model.requests()[0].raw, "LINE-4000.", "LINE-4001.");
+    assert_lacks!(model.requests()[0].raw, "LINE-1.", "LINE-4002.");
+}
+
+#[test]
+fn attachments_leave_the_window_room_and_the_rest_is_named() {
+    let project = Project::new();
+    let mut task = String::new();
+    for number in 0..15 {
+        project.write(
+            &format!("f{number}"),
+            "a line of some length\n".repeat(3000),
+        );
+        task += &format!("@f{number} ");
+    }
+    let (mut terminal, model) = converse(&project, []);
+    terminal
+        .enter(&format!("{task}now"), "not attached")
+        .expect("done")
+        .leave();
+    assert_eq!(model.requests().len(), 1);
+    assert!(model.requests()[0].raw.len() < 250_000);
+}

@@ -253,18 +253,30 @@ impl Executor {
         finished
     }
 
-    /// Runs a command outside the sandbox. What it changes belongs to no run.
-    pub(super) async fn run_unrecorded(&self, command: &Command) -> io::Result<Finished> {
+    /// Runs a command outside the sandbox. What it changes belongs to no run. If this future is
+    /// dropped, call `stop_unrecorded`.
+    pub(super) async fn run_unrecorded(
+        &self,
+        command: &Command,
+        audience: Option<&EventSender>,
+    ) -> io::Result<Finished> {
         let program = self.program_of(command);
         let store = Some(self.output_store());
         let supervisor = &self.launcher.unconfined;
         let timeout = command.time_limit();
+        let mut slot = self.running_command.lock().await;
         let starting = self
             .launcher
             .start(supervisor, &program, timeout, None, store);
-        let mut running = starting.await?;
-        let status = running.wait().await?;
-        Ok(running.finish(status).await)
+        let status = slot.insert(starting.await?).wait_showing(audience).await;
+        let running = slot.take().ok_or(io::ErrorKind::NotFound)?;
+        Ok(running.finish(status?).await)
+    }
+
+    /// Ends the command that `run_unrecorded` has left, and returns what it has printed.
+    pub(super) async fn stop_unrecorded(&self) -> Option<String> {
+        let running = self.running_command.lock().await.take()?;
+        Some(running.stop().await.output)
     }
 
     fn program_of(&self, command: &Command) -> Program {

@@ -14,7 +14,9 @@ use crate::{
 };
 
 const MAX_ATTACHMENTS: usize = 20;
-const MAX_MISSING_NAMED: usize = 3;
+/// The files of one message stop once they have taken this fraction of the window.
+const ATTACHMENT_DIVISOR: u64 = 4;
+const MAX_FILES_NAMED: usize = 3;
 /// Output that waits for the next task must leave that task room. Older output goes first.
 const MAX_WAITING_OUTPUTS: usize = 5;
 
@@ -84,7 +86,7 @@ impl Agent {
         let exists = |path: &str| workspace.absolute(path).exists();
         let found = mentions::find(text, exists);
         if !found.missing.is_empty() {
-            let names = text::first_few(&found.missing, MAX_MISSING_NAMED);
+            let names = text::first_few(&found.missing, MAX_FILES_NAMED);
             self.events.notice(format!(
                 "not attached, since there is no such file: {names}"
             ));
@@ -97,19 +99,25 @@ impl Agent {
         if files.is_empty() {
             return Vec::new();
         }
-        if files.len() > MAX_ATTACHMENTS {
-            self.events.warn(format!(
-                "only the first {MAX_ATTACHMENTS} files of a message are attached"
-            ));
-        }
-
         let mut notes = Vec::new();
         let mut touched = BTreeSet::new();
         self.setup.state.start_round();
-        for path in files.iter().take(MAX_ATTACHMENTS) {
+        let mut room = self.window / ATTACHMENT_DIVISOR;
+        for (index, file) in files.iter().enumerate() {
+            if index == MAX_ATTACHMENTS || room == 0 {
+                let names = text::first_few(&files[index..], MAX_FILES_NAMED);
+                self.events.warn(format!(
+                    "not attached, since a message has room for {MAX_ATTACHMENTS} files or a \
+                     quarter of the window: {names}"
+                ));
+                break;
+            }
+            let workspace = &self.setup.settings.workspace;
+            let (path, lines) = mentions::split(file, |path| workspace.absolute(path).exists());
             let (dispatcher, transcript) = self.dispatcher();
-            let (result, paths) = dispatcher.read_for_user(path, transcript).await;
+            let (result, paths) = dispatcher.read_for_user(path, lines, transcript).await;
             if result.ok {
+                room = room.saturating_sub(text::estimate_tokens(&result.output));
                 let path = frames::attribute(path);
                 notes.push(say!(attachment, path, content = Framed(&result.output)));
                 message.images.extend(result.images);
@@ -126,7 +134,24 @@ impl Agent {
     pub async fn run_users_command(&mut self, command: &str) -> Result<()> {
         let (dispatcher, _) = self.dispatcher();
         let result = dispatcher.run_for_user(command).await;
-        let output = result.map_err(Failure::Failed)?;
+        self.keep_output(command, result.map_err(Failure::Failed)?);
+        Ok(())
+    }
+
+    /// Call this if `run_users_command` was dropped. What the command has printed still counts.
+    pub async fn stop_users_command(&mut self, command: &str) {
+        if let Some(output) = self.services.executor.stop_unrecorded().await {
+            let output = self
+                .scope()
+                .bound(text::strip_escapes(&output).into_owned());
+            self.keep_output(
+                command,
+                say!(users_command_stopped, output = output.trim_end()),
+            );
+        }
+    }
+
+    fn keep_output(&mut self, command: &str, output: String) {
         if self.waiting_outputs.len() == MAX_WAITING_OUTPUTS {
             self.waiting_outputs.remove(0);
             self.events.notice(format!(
@@ -136,6 +161,5 @@ impl Agent {
         let note = say!(users_command, command, output);
         self.waiting_outputs.push(note);
         self.events.send(Event::CommandResult(output));
-        Ok(())
     }
 }

@@ -6,10 +6,21 @@ const MAX_PATH_BYTES: usize = 1024;
 /// These end a sentence more often than a file's name.
 const CLOSING_MARKS: [char; 11] = ['.', ',', ';', ':', '!', '?', ')', ']', '"', '\'', '`'];
 const OPENING_MARKS: [char; 2] = ['(', '['];
+/// A single line is meant as a place, so the page starts this far above it.
+const LINES_BEFORE: u32 = 100;
+
+/// The part of a file that is meant.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Lines {
+    pub first: u32,
+    /// `None` for a whole page.
+    pub count: Option<u32>,
+}
 
 /// What a message mentions, in order and once each.
 #[derive(Debug, Default, PartialEq)]
 pub struct Mentions {
+    /// Each may end in a range of lines; see `split`.
     pub paths: Vec<String>,
     /// Those that look like a path and do not exist. `@name` alone is taken for a person.
     pub missing: Vec<String>,
@@ -25,8 +36,8 @@ pub fn find(text: &str, exists: impl Fn(&str) -> bool) -> Mentions {
         if bare.is_empty() {
             continue;
         }
-        let spellings = [written, bare, without_line(bare)];
-        match spellings.into_iter().find(|path| exists(path)) {
+        let mut spellings = [written, bare].into_iter();
+        match spellings.find(|mention| exists(split(mention, &exists).0)) {
             Some(path) => add_once(&mut mentions.paths, path),
             None if bare.contains(['/', '.']) => add_once(&mut mentions.missing, bare),
             None => {}
@@ -56,12 +67,34 @@ fn ends_a_path(c: char) -> bool {
     c.is_whitespace() || matches!(c, '，' | '。' | '、' | '：' | '；' | '！' | '？' | '）')
 }
 
-/// `src/a.rs:12` and `src/a.rs#L12` mean that file.
-fn without_line(path: &str) -> &str {
-    match path.split_once([':', '#']) {
-        Some((file, _)) if !file.is_empty() => file,
-        _ => path,
-    }
+/// Takes a mention such as `a.rs:12`, `a.rs:12-20` or `a.rs#L12-L20` apart, unless a file has
+/// that very name.
+pub fn split(mention: &str, exists: impl Fn(&str) -> bool) -> (&str, Option<Lines>) {
+    let parts = mention.rsplit_once("#L").or(mention.split_once(':'));
+    let Some((path, range)) = parts.filter(|(path, _)| !path.is_empty() && !exists(mention)) else {
+        return (mention, None);
+    };
+    // After a plain colon, a second number is a column.
+    let separators: &[char] = if mention.contains("#L") {
+        &['-', ':']
+    } else {
+        &['-']
+    };
+    let (first, last) = range.split_once(separators).unwrap_or((range, ""));
+    let Ok(first) = first.split(':').next().unwrap_or_default().parse::<u32>() else {
+        return (mention, None);
+    };
+    let lines = match last.trim_start_matches('L').parse::<u32>() {
+        Ok(last) if last >= first => Lines {
+            first,
+            count: Some((last - first).saturating_add(1)),
+        },
+        _ => Lines {
+            first: first.saturating_sub(LINES_BEFORE).max(1),
+            count: None,
+        },
+    };
+    (path, Some(lines))
 }
 
 fn add_once(list: &mut Vec<String>, path: &str) {
@@ -79,10 +112,21 @@ mod tests {
     }
 
     #[test]
-    fn punctuation_and_line_numbers_are_no_part_of_a_path() {
+    fn punctuation_is_no_part_of_a_path() {
         let text = "See @a.rs, (@b.rs) and @c.rs:12. 看@d.rs，好 @a.rs?";
         let found = among(&["a.rs", "b.rs", "c.rs", "d.rs"], text);
-        assert_eq!(found.paths, ["a.rs", "b.rs", "c.rs", "d.rs"]);
+        assert_eq!(found.paths, ["a.rs", "b.rs", "c.rs:12", "d.rs"]);
+    }
+
+    #[test]
+    fn a_range_of_lines_is_read_in_each_spelling() {
+        let lines = Lines {
+            first: 5,
+            count: Some(3),
+        };
+        for mention in ["a:5-7", "a#L5-7", "a#L5-L7", "a#L5:7"] {
+            assert_eq!(split(mention, |path| path == "a"), ("a", Some(lines)));
+        }
     }
 
     #[test]

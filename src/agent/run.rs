@@ -6,10 +6,12 @@ use super::Agent;
 use crate::{
     failure::{Failure, Result},
     hooks::Trigger,
-    message::{Image, UserKind, UserMessage},
+    message::{Image, Message, UserKind, UserMessage},
     protocol::{Event, Input, Outcome},
     text,
 };
+
+const MAX_INTERRUPTED_BYTES: usize = 8192;
 
 impl Agent {
     /// Works on one task, and returns the answer. Call `conclude` afterwards, even if this future
@@ -56,6 +58,9 @@ impl Agent {
     /// Leaves the conversation whole and saved, however `run` ended.
     pub async fn conclude(&mut self, result: Result<String>) -> Outcome {
         self.transcript.close_open_calls();
+        if matches!(result, Err(Failure::Signal(_))) {
+            self.keep_interrupted_reply();
+        }
         self.transcript.sync();
         self.pass_on_transcript_warnings();
 
@@ -78,6 +83,16 @@ impl Agent {
         }
         outcome.elapsed = self.run_started.elapsed();
         outcome
+    }
+
+    /// The user has read these words, and their next message may well refer to them.
+    fn keep_interrupted_reply(&mut self) {
+        let shown = self.events.take_reply_so_far();
+        let last = self.transcript.conversation.messages.last();
+        if !shown.trim().is_empty() && !last.is_some_and(Message::is_reply) {
+            let words = text::tail(shown.trim(), MAX_INTERRUPTED_BYTES);
+            self.note(say!(reply_interrupted, words));
+        }
     }
 
     fn announce_run(&self, images: &[Image]) {

@@ -211,6 +211,10 @@ impl Composer {
         self.queued.push_back(line);
     }
 
+    pub fn has_queued(&self) -> bool {
+        !self.queued.is_empty()
+    }
+
     pub fn next_queued(&mut self) -> Option<String> {
         self.queued.pop_front()
     }

@@ -184,7 +184,13 @@ impl Console {
     }
 
     fn steer_or_queue(&mut self, line: String, session: &SessionHandle) {
-        if self.input.phase() != Phase::Run || is_command(&line) {
+        // Words must not overtake a command such as `/plan`, under which they are meant to run.
+        let must_wait = self
+            .input
+            .composer
+            .as_ref()
+            .is_some_and(Composer::has_queued);
+        if self.input.phase() != Phase::Run || must_wait || is_command(&line) {
             self.queue(line);
         } else if let Some(composer) = &mut self.input.composer {
             session.submit(Op::Steer(line.clone().into()));

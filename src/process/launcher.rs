@@ -342,6 +342,12 @@ impl RunningCommand {
     pub async fn end(mut self) {
         self.child.end().await;
     }
+
+    /// Like `end`, but keeps the output so far.
+    pub async fn stop(mut self) -> Finished {
+        self.child.end().await;
+        self.finish(None).await
+    }
 }
 
 impl Output {

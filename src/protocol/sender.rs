@@ -29,6 +29,8 @@ struct Outbox {
     queue: UnboundedSender<Event>,
     text: RefCell<DeltaFilter>,
     reasoning: RefCell<DeltaFilter>,
+    /// The words of the reply that is streaming, as the user has seen them.
+    reply_so_far: RefCell<String>,
     warned: RefCell<BTreeSet<Diagnostic>>,
     last_request: Cell<RequestId>,
     open_requests: RefCell<BTreeMap<RequestId, oneshot::Sender<Answer>>>,
@@ -55,6 +57,7 @@ impl EventSender {
             queue,
             text: RefCell::default(),
             reasoning: RefCell::default(),
+            reply_so_far: RefCell::default(),
             warned: RefCell::default(),
             last_request: Cell::default(),
             open_requests: RefCell::default(),
@@ -78,7 +81,10 @@ impl EventSender {
         let outbox = &self.outbox;
         match &mut event {
             Event::Text(_) | Event::Reasoning(_) if !self.passes_deltas => return,
-            Event::Text(delta) => *delta = outbox.text.borrow_mut().push(delta),
+            Event::Text(delta) => {
+                *delta = outbox.text.borrow_mut().push(delta);
+                outbox.reply_so_far.borrow_mut().push_str(delta);
+            }
             Event::Reasoning(delta) => *delta = outbox.reasoning.borrow_mut().push(delta),
             // A reply that broke off may have done so in the middle of a secret.
             Event::Retry { .. } => self.discard_held_deltas(),
@@ -128,6 +134,11 @@ impl EventSender {
         }
     }
 
+    /// What has been shown of a reply since the last event of another kind.
+    pub fn take_reply_so_far(&self) -> String {
+        self.outbox.reply_so_far.take()
+    }
+
     pub(super) fn queue_steering(&self, input: Input) {
         self.outbox.steering.borrow_mut().push_back(input);
     }
@@ -144,6 +155,7 @@ impl EventSender {
 
     /// The reply is over, so what looked like the start of a secret was none.
     fn flush_held_deltas(&self) {
+        self.outbox.reply_so_far.take();
         let reasoning = self.outbox.reasoning.take().secrets.finish();
         self.enqueue(Event::Reasoning(reasoning));
         let text = self.outbox.text.take().secrets.finish();
@@ -151,6 +163,7 @@ impl EventSender {
     }
 
     fn discard_held_deltas(&self) {
+        self.outbox.reply_so_far.take();
         self.outbox.reasoning.take();
         self.outbox.text.take();
     }

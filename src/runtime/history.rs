@@ -130,6 +130,17 @@ pub fn fill_in_stored_model(choice: &mut ModelChoice, stored: &Prefix) {
     }
 }
 
+/// Forgets the chosen model, unless the conversation has none or was held with another provider.
+pub fn give_way_to_stored_model(choice: &mut ModelChoice, stored: &Prefix) {
+    let names_address_alone = choice.provider.is_none() && choice.base_url.is_some();
+    if !stored.model.is_empty()
+        && !differs(&choice.provider, &stored.provider)
+        && !names_address_alone
+    {
+        choice.model = None;
+    }
+}
+
 fn differs(named: &Option<String>, stored: &str) -> bool {
     named.as_ref().is_some_and(|named| named != stored)
 }

@@ -38,6 +38,9 @@ pub struct Runtime {
 #[derive(Default)]
 pub struct SessionOptions {
     pub history: History,
+    /// Whether a saved conversation keeps its model even where the settings name another of the
+    /// same provider.
+    pub prefers_stored_model: bool,
     pub storage: Storage,
     /// If set, `--timeout` counts from here, and covers the opening as well as the first run.
     /// Otherwise each run has the whole time to itself.

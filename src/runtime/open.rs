@@ -66,7 +66,11 @@ impl Opening {
         }
         let saved = history::find(&options.history, &settings)?;
         let transcript = history::open(saved.as_ref(), &options.storage, &settings, events)?;
-        history::fill_in_stored_model(&mut settings.model, &transcript.conversation.prefix);
+        let stored = &transcript.conversation.prefix;
+        if options.prefers_stored_model {
+            history::give_way_to_stored_model(&mut settings.model, stored);
+        }
+        history::fill_in_stored_model(&mut settings.model, stored);
         let settings = Rc::new(settings);
 
         let images = load_images(&settings)?;

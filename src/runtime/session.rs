@@ -53,10 +53,7 @@ impl Session {
         loop {
             let result = match inbox.next().await {
                 Op::Prompt(input) => self.run(input, &mut inbox).await,
-                Op::Command(command) => {
-                    let running = self.agent.run_users_command(&command);
-                    inbox.run_cancellable(running).await
-                }
+                Op::Command(command) => self.run_command(&command, &mut inbox).await,
                 Op::Configure(setting) => self.configure(setting, &mut inbox).await,
                 Op::Switch(history) => self.switch(&history, &mut inbox).await,
                 Op::Compact => inbox.run_cancellable(self.compact()).await,
@@ -100,6 +97,13 @@ impl Session {
         let failure = outcome.failure.clone();
         self.events.send(Event::RunEnd(Box::new(outcome)));
         failure.map_or(Ok(()), Err)
+    }
+
+    async fn run_command(&mut self, command: &str, inbox: &mut Inbox) -> Result<()> {
+        let running = self.agent.run_users_command(command);
+        let result = inbox.run_cancellable(running).await;
+        self.agent.stop_users_command(command).await;
+        result
     }
 
     async fn configure(&mut self, setting: Setting, inbox: &mut Inbox) -> Result<()> {

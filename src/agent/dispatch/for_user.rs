@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Dispatcher;
 use crate::{
+    agent::mentions::Lines,
     message::{ImageLoad, ToolCall, ToolResult},
     protocol::{CallInfo, ToolKind},
     session::Transcript,
@@ -22,12 +23,20 @@ impl Dispatcher<'_> {
     pub async fn read_for_user(
         &self,
         path: &str,
+        lines: Option<Lines>,
         transcript: &mut Transcript,
     ) -> (ToolResult, Vec<PathBuf>) {
+        let mut arguments = json!({"path": path});
+        if let Some(lines) = lines {
+            arguments["offset"] = lines.first.into();
+        }
+        if let Some(count) = lines.and_then(|lines| lines.count) {
+            arguments["limit"] = count.into();
+        }
         let mut call = ToolCall {
             id: "attachment".into(),
             name: "read_file".into(),
-            arguments: json!({"path": path}).to_string(),
+            arguments: arguments.to_string(),
         };
         let can_list = self.offered.iter().any(|tool| tool.name == "glob");
         if can_list && self.scope.workspace.absolute(path).is_dir() {
@@ -47,7 +56,8 @@ impl Dispatcher<'_> {
     pub async fn run_for_user(&self, script: &str) -> ToolOutcome<String> {
         let (command, call) = self.command_of_user("user", script)?;
         self.events.activity(call.subject.clone());
-        let running = self.services.executor.run_unrecorded(&command);
+        let audience = self.services.sends_output.then_some(self.events);
+        let running = self.services.executor.run_unrecorded(&command, audience);
         let mut finished = running
             .await
             .map_err(|error| say!(command_not_started, error))?;

@@ -133,6 +133,8 @@ impl Context {
         }
         let options = SessionOptions {
             history,
+            // The user may have chosen it in the editor, which no settings file knows of.
+            prefers_stored_model: self.flags.setup.model.is_none(),
             sends_edits: true,
             sends_output: true,
             keeps_jobs: true,

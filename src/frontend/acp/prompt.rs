@@ -131,7 +131,10 @@ impl PromptReader {
     fn add_link(&mut self, uri: &str) {
         self.add_name(uri);
         if let Some(path) = local_path(uri) {
-            let path = path.to_string_lossy().into_owned();
+            let mut path = path.to_string_lossy().into_owned();
+            if let Some((_, lines)) = uri.split_once("#L") {
+                path = format!("{path}#L{lines}");
+            }
             if !self.draft.files.contains(&path) {
                 self.draft.files.push(path);
             }

@@ -43,8 +43,11 @@ impl Repl<'_> {
         let Some(mode) = self.mode_after_plan else {
             return Ok(());
         };
-        let question = format!("Carry out this plan in {} mode?", name_of(&mode));
-        if !self.confirm(&question).await? {
+        self.note(&format!(
+            "The plan would be carried out in {} mode.",
+            name_of(&mode)
+        ));
+        if !self.confirm("Go ahead?").await? {
             self.note("Still planning. Say what to change, or leave with /plan.");
             return Ok(());
         }

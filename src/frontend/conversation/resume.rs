@@ -55,7 +55,7 @@ impl Repl<'_> {
         self.carry_out(Op::Switch(copy), session).await?;
         self.note(&format!(
             "This is now a copy of the conversation; the files are shared.\n\
-             The original: /resume {original}"
+             The original, in which /undo reaches the earlier changes: /resume {original}"
         ));
         Ok(())
     }
