@@ -7,8 +7,11 @@ use std::{
     io::{self, BufRead, BufReader, Read, Write},
     os::unix::process::CommandExt,
     path::Path,
-    process::{Child, ChildStdout, Command, Stdio},
+    process::{Child, ChildStdout, Command, ExitStatus, Stdio},
 };
+
+/// Enough for a million files or more.
+const MAX_LISTING_BYTES: u64 = 128 << 20;
 
 /// The program `git` on the git folder `repository`, without the user's variables.
 pub fn command(git: &Path, repository: &Path) -> Command {
@@ -23,6 +26,41 @@ pub fn command(git: &Path, repository: &Path) -> Command {
         // Ctrl-C must not end it, since an interrupted command is still to be recorded.
         .process_group(0);
     command
+}
+
+/// Starts `command` with no input, and returns it with its output.
+pub fn start_reading(command: &mut Command) -> io::Result<(Child, ChildStdout)> {
+    let mut process = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let output = process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    Ok((process, output))
+}
+
+/// What a command that lists files has printed.
+pub enum FileList {
+    Whole(Vec<u8>),
+    /// It reached 128 MiB.
+    TooLarge,
+    Failed(ExitStatus),
+}
+
+/// Runs `command` to its end.
+pub fn list_files(command: &mut Command) -> io::Result<FileList> {
+    let (mut process, output) = start_reading(command)?;
+    let mut listing = Vec::new();
+    // This closes the pipe, which ends a git that has more to say.
+    let read = output.take(MAX_LISTING_BYTES).read_to_end(&mut listing);
+    let status = process.wait()?;
+    if read? as u64 == MAX_LISTING_BYTES {
+        return Ok(FileList::TooLarge);
+    }
+    if !status.success() {
+        return Ok(FileList::Failed(status));
+    }
+    Ok(FileList::Whole(listing))
 }
 
 /// A `git cat-file` that hands out the blobs of one repository.

@@ -2,15 +2,16 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io::{self, Read},
+    io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
     time::Duration,
 };
 
 use crate::{
     blocking,
+    git::{self, FileList},
     process::{Launcher, Output, Program},
     runtime::launcher_for,
     settings::Settings,
@@ -19,8 +20,6 @@ use crate::{
 
 /// Checking out a very large project takes minutes.
 const TIMEOUT: Duration = Duration::from_secs(1800);
-/// Enough for about two million files.
-const MAX_LISTING_BYTES: u64 = 128 << 20;
 /// By these, git finds the user's settings, and so all that the user ignores.
 const SETTINGS_VARIABLES: [&str; 3] = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
 const VARIABLES: [(&str, &str); 2] = [
@@ -94,7 +93,7 @@ impl Git {
     pub async fn list_paths(&self, root: &Path, words: &str) -> Result<Vec<PathBuf>, String> {
         let shown = root.display();
         let folders = GitFolders::find(root).ok_or(format!("{shown} is no git repository"))?;
-        let mut command = crate::git::command(self.program()?, &folders.own);
+        let mut command = git::command(self.program()?, &folders.own);
         command
             .envs(self.settings_variables.clone())
             .current_dir(root)
@@ -139,21 +138,14 @@ fn describe_failure(words: &str, output: &Output) -> String {
 }
 
 fn read_paths(mut command: Command) -> io::Result<Vec<PathBuf>> {
-    command.stdin(Stdio::null()).stderr(Stdio::null());
-    let mut process = command.stdout(Stdio::piped()).spawn()?;
-    let output = process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    let mut listing = Vec::new();
-    // This closes the pipe, which ends a git that has more to say.
-    let read = output.take(MAX_LISTING_BYTES).read_to_end(&mut listing);
-    let status = process.wait()?;
-    if read? as u64 == MAX_LISTING_BYTES {
-        return Err(io::Error::other("the list is over 128 MiB"));
-    }
-    if !status.success() {
-        return Err(io::Error::other(format!(
-            "{status}; see what `git status` says"
-        )));
-    }
+    let listing = match git::list_files(&mut command)? {
+        FileList::Whole(listing) => listing,
+        FileList::TooLarge => return Err(io::Error::other("the list is over 128 MiB")),
+        FileList::Failed(status) => {
+            let why = format!("{status}; see what `git status` says");
+            return Err(io::Error::other(why));
+        }
+    };
     let mut paths = Vec::new();
     for name in listing.split(|&byte| byte == 0) {
         if !name.is_empty() {

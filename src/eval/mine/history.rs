@@ -5,7 +5,7 @@ use std::{
     io::{self, BufRead, BufReader, Read},
     os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
-    process::{Child, ChildStdout, Stdio},
+    process::{Child, ChildStdout},
 };
 
 use crate::git;
@@ -56,15 +56,9 @@ pub struct ChangedFile {
 
 impl CommitLog {
     pub fn start(git: &Path, repository: &Path) -> io::Result<Self> {
-        let mut process = git::command(git, repository)
-            .arg("log")
-            .args(LOG_FLAGS)
-            .arg("--")
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let output = process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut command = git::command(git, repository);
+        command.arg("log").args(LOG_FLAGS).arg("--");
+        let (process, output) = git::start_reading(&mut command)?;
         let mut log = Self {
             process,
             output: BufReader::new(output),

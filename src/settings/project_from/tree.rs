@@ -3,20 +3,16 @@
 use std::{
     collections::BTreeMap,
     ffi::OsStr,
-    io::{self, Read},
+    io,
     os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
-    process::Stdio,
 };
 
 use crate::{
-    git::{self, BlobReader},
+    git::{self, BlobReader, FileList},
     host::Host,
     workspace::Workspace,
 };
-
-/// Enough for about a million files.
-const MAX_LISTING_BYTES: u64 = 128 << 20;
 
 /// The files and links of a commit, by their paths from the project root.
 ///
@@ -56,27 +52,20 @@ impl Repository {
 
     pub fn tree_of(&self, reference: &str) -> io::Result<Tree> {
         let commit = self.commit_of(reference)?;
-        let mut process = git::command(&self.git, &self.folder)
-            .args(["ls-tree", "-r", "-z", "--full-tree", &commit])
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let output = process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut listing = Vec::new();
-        // This closes the pipe, which ends a git that has more to say.
-        let read = output.take(MAX_LISTING_BYTES).read_to_end(&mut listing);
-        let status = process.wait()?;
-        if read? as u64 == MAX_LISTING_BYTES {
-            return Err(io::Error::other(
-                "the list of its files is over 128 MiB; use --no-project",
-            ));
-        }
-        if !status.success() {
-            return Err(io::Error::other(
-                "git cannot list its files; in a partial clone, fetch it without --filter",
-            ));
-        }
+        let mut command = git::command(&self.git, &self.folder);
+        command.args(["ls-tree", "-r", "-z", "--full-tree", &commit]);
+        let listing = match git::list_files(&mut command)? {
+            FileList::Whole(listing) => listing,
+            FileList::TooLarge => {
+                let why = "the list of its files is over 128 MiB; use --no-project";
+                return Err(io::Error::other(why));
+            }
+            FileList::Failed(_) => {
+                let why =
+                    "git cannot list its files; in a partial clone, fetch it without --filter";
+                return Err(io::Error::other(why));
+            }
+        };
         Ok(listing
             .split(|&byte| byte == 0)
             .filter_map(parse_entry)
