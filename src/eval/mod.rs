@@ -12,11 +12,13 @@ mod key;
 mod lab;
 mod likeness;
 pub mod mine;
+mod preview;
 mod quantiles;
 mod rehearsal;
 pub mod report;
 mod results;
 mod seal;
+mod series;
 mod stage;
 mod stats;
 mod suite;
@@ -25,8 +27,6 @@ mod trial;
 pub mod tune;
 
 use std::{collections::BTreeSet, io, path::Path};
-
-use futures_util::{StreamExt, stream};
 
 use crate::{
     failure::{Blame, Failure, Result},
@@ -135,23 +135,8 @@ impl Evaluation {
         }
         let logs = self.results.logs();
         let open = open_trials(&self.suite, self.runs, &self.results.trials);
-        // After a stop, trials that are under way may still finish.
-        let open = open
-            .into_iter()
-            .take_while(|_| lab.stopped_by.get().is_none());
-        let mut running = stream::iter(open)
-            .map(|planned| planned.carry_out(lab, &logs))
-            .buffer_unordered(jobs);
-
         events.activity(progress.bar());
-        while let Some(result) = running.next().await {
-            let trial = match result {
-                Ok(trial) => trial,
-                Err(failure) => {
-                    lab.stopped_by.get_or_init(|| failure);
-                    continue;
-                }
-            };
+        let running = trial::carry_out_all(lab, open, &logs, jobs, |trial| {
             progress.count(&trial);
             events.activity(progress.bar());
             if !shows_bar {
@@ -161,11 +146,9 @@ impl Evaluation {
                 let path = self.results.path().display();
                 lab.warn(format!("results cannot be saved in {path}: {error}"));
             }
-        }
+        });
+        running.await?;
 
-        if let Some(failure) = lab.stopped_by.get() {
-            return Err(failure.clone());
-        }
         // Without this mark, the same command finds all trials done and only reports them.
         let _ = self.results.finish();
         require_some_result(&self.results.trials)

@@ -8,14 +8,14 @@ use super::{
     editable,
     lab::{Lab, Stage},
     likeness::Likeness,
+    preview::Preview,
     seal::program_folders,
     suite::{Suite, SuiteTask, Variant, fault, require_no_faults},
 };
 use crate::{
     blocking,
     failure::{Failure, Result},
-    protocol::{Event, EventSender, Mode, Op, PromptReport, SessionHandle},
-    runtime::{SessionOptions, Storage},
+    protocol::{EventSender, Mode, PromptReport},
     settings::{ModelChoice, trust},
     workspace::resolve_or_keep,
 };
@@ -88,14 +88,8 @@ async fn rehearse(
     replaced: &[PathBuf],
 ) -> Result<Rehearsed> {
     let stage = lab.stage(task, variant).await?;
-    let options = SessionOptions {
-        storage: Storage::Nothing,
-        ..SessionOptions::default()
-    };
-    let mut session = lab.runtime.open(stage.settings.clone(), options);
-    let inspected = inspect(lab, &mut session).await;
-    session.close().await;
-    let (origin, prompt) = match inspected {
+    let preview = Preview::take(lab, &stage, |warning| lab.warn(warning)).await;
+    let Preview { origin, prompt } = match preview {
         Err(Failure::Usage(why)) => return Err(fault(&variant.place, why)),
         other => other?,
     };
@@ -109,28 +103,6 @@ async fn rehearse(
         origin,
         likeness,
     })
-}
-
-/// Opens the session. Returns its `provider/model` and its prompt.
-async fn inspect(lab: &Lab, session: &mut SessionHandle) -> Result<(String, Box<PromptReport>)> {
-    let mut origin = String::new();
-    let opening = session.follow_unattended(|event| match event {
-        Event::Status(status) => origin = format!("{}/{}", status.provider, status.model),
-        Event::Warning(warning) => lab.warn(warning),
-        _ => {}
-    });
-    opening.await?;
-
-    let mut prompt = None;
-    session.submit(Op::DescribePrompt);
-    let describing = session.follow_unattended(|event| match event {
-        Event::PromptReport(report) => prompt = Some(report),
-        Event::Warning(warning) => lab.warn(warning),
-        _ => {}
-    });
-    describing.await?;
-    let prompt = prompt.ok_or(Failure::Failed("a session did not show its prompt".into()))?;
-    Ok((origin, prompt))
 }
 
 /// `results` has those of the first variant, and then one for each other variant.
@@ -166,7 +138,7 @@ fn warn_of_broken_seal(lab: &Lab, stage: &Stage, variant: &Variant) {
 }
 
 /// Looks at the environments that are on `PATH`, and at the checkout's own that a task names.
-pub async fn warn_of_editable_installs(lab: &Lab, tasks: &[SuiteTask]) {
+async fn warn_of_editable_installs(lab: &Lab, tasks: &[SuiteTask]) {
     let root = lab.settings.workspace.root.clone();
     let mut tasks: Vec<&SuiteTask> = tasks.iter().filter(|task| task.dir.is_none()).collect();
     // What is on this path comes before any install.

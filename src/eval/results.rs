@@ -1,20 +1,18 @@
 //! Finished trials, saved as they come so that an interrupted evaluation can go on.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::stats::Score;
-use crate::{
-    message::Usage,
-    secrets::Mask,
-    session::{journal::Journal, new_id},
+use super::{
+    series::{Series, logs_beside, unknown_version},
+    stats::Score,
 };
+use crate::{message::Usage, secrets::Mask, session::journal::Journal};
 
 const VERSION: u32 = 1;
 const FOLDER_NAME: &str = "evals";
@@ -72,17 +70,20 @@ impl Results {
     /// Goes on with the latest evaluation that has this `key`, if it is unfinished. Otherwise, or
     /// with `restart`, starts a new one. The key is a digest of all that shapes the trials.
     pub fn open(store: &Path, key: &str, restart: bool) -> io::Result<Self> {
-        let folder = store.join(FOLDER_NAME);
+        let series = Series {
+            folder: store.join(FOLDER_NAME),
+            key,
+            file_name: FILE_NAME,
+        };
         if !restart
-            && let Some(latest) = find_latest(&folder, key, FILE_NAME)
+            && let Some(latest) = series.latest()
             && let Some(results) = Self::resume(&latest)?
         {
             log::debug!("going on with the evaluation in {}", latest.display());
             return Ok(results);
         }
 
-        let name = format!("{}-{key}", new_id());
-        let mut journal = Journal::new(folder.join(name).join(FILE_NAME));
+        let mut journal = series.new_journal();
         journal.append(&json!({"type": "evaluation", "v": VERSION}).to_string())?;
         Ok(Self {
             journal,
@@ -98,10 +99,7 @@ impl Results {
             return Ok(None);
         };
         if header["v"] != VERSION {
-            return Err(io::Error::other(format!(
-                "it has format version {}; upgrade zero, or pass --restart",
-                header["v"]
-            )));
+            return Err(unknown_version(&header["v"]));
         }
         if lines.last().is_some_and(|line| line["type"] == "finished") {
             return Ok(None);
@@ -125,7 +123,7 @@ impl Results {
 
     /// The folder for the trials' session logs.
     pub fn logs(&self) -> PathBuf {
-        self.path().with_file_name("logs")
+        logs_beside(&self.journal)
     }
 
     /// Adds a trial and saves it. It counts even if it cannot be saved.
@@ -143,20 +141,4 @@ impl Results {
         let line = json!({"type": "finished"});
         self.journal.append(&line.to_string())
     }
-}
-
-/// The most recently written file among those in `folder` whose own folder has this key.
-pub fn find_latest(folder: &Path, key: &str, file_name: &str) -> Option<PathBuf> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder).ok()?.flatten() {
-        let file = entry.path().join(file_name);
-        if entry.file_name().to_string_lossy().ends_with(key) && file.exists() {
-            files.push(file);
-        }
-    }
-    files.into_iter().max_by_key(|file| modified(file))
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().ok()?.modified().ok()
 }

@@ -59,6 +59,16 @@ pub struct SuiteTask {
     pub place: String,
 }
 
+impl SuiteTask {
+    /// For only looking at a prompt. A setup may take minutes, and the rehearsal runs it anyway.
+    pub fn without_setup(&self) -> Self {
+        Self {
+            setup: None,
+            ..self.clone()
+        }
+    }
+}
+
 /// One way to set up the agent: other flags, other files in the project, or both.
 #[derive(Debug, Clone, Default)]
 pub struct Variant {

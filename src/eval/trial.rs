@@ -6,6 +6,8 @@ use std::{
     rc::Rc,
 };
 
+use futures_util::{StreamExt, stream};
+
 use super::{
     lab::{CommandFault, Lab, Stage},
     results::{Trial, TrialStatus},
@@ -42,9 +44,40 @@ impl Trial {
     }
 }
 
+/// Carries out the trials in order, `jobs` at a time, and hands each to `finished` as it ends.
+///
+/// Once the lab is stopped no further trial starts, but those under way may still finish. The
+/// error is the reason for the stop.
+pub async fn carry_out_all(
+    lab: &Lab,
+    trials: Vec<PlannedTrial<'_>>,
+    logs: &Path,
+    jobs: usize,
+    mut finished: impl FnMut(Trial),
+) -> Result<()> {
+    let until_stopped = trials
+        .into_iter()
+        .take_while(|_| lab.stopped_by.get().is_none());
+    let mut running = stream::iter(until_stopped)
+        .map(|planned| planned.carry_out(lab, logs))
+        .buffer_unordered(jobs);
+    while let Some(result) = running.next().await {
+        match result {
+            Ok(trial) => finished(trial),
+            Err(failure) => {
+                lab.stopped_by.get_or_init(|| failure);
+            }
+        }
+    }
+    match lab.stopped_by.get() {
+        Some(failure) => Err(failure.clone()),
+        None => Ok(()),
+    }
+}
+
 impl PlannedTrial<'_> {
     /// An error means that the trial says nothing, and that no further one should start.
-    pub async fn carry_out(self, lab: &Lab, logs: &Path) -> Result<Trial> {
+    async fn carry_out(self, lab: &Lab, logs: &Path) -> Result<Trial> {
         lab.runtime.budget().check()?;
         let stage = lab.stage(self.task, self.variant).await?;
         let (outcome, log) = run_agent(lab, &stage, self.task.prompt.clone(), logs).await?;

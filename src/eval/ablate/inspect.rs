@@ -6,11 +6,11 @@ use super::{Ablation, refusal};
 use crate::{
     eval::{
         lab::Lab,
+        preview::Preview,
         suite::{Suite, SuiteTask, Variant},
     },
-    failure::{Failure, Result},
-    protocol::{Event, EventSender, Op, PromptReport, SessionHandle},
-    runtime::{SessionOptions, Storage},
+    failure::Result,
+    protocol::{EventSender, PromptReport},
     text::estimate_tokens,
 };
 
@@ -27,11 +27,7 @@ impl Ablation {
         else {
             return Ok(());
         };
-        // A setup may take minutes, and the rehearsal is still to run it.
-        let task = SuiteTask {
-            setup: None,
-            ..task.clone()
-        };
+        let task = task.without_setup();
         let whole = prompt_under(lab, &task, current).await?;
         for (part, variant) in self.parts.iter_mut().zip(others) {
             events.activity(format!("reading the prompt {}", variant.name));
@@ -111,29 +107,10 @@ fn find_stand_in(
 
 async fn prompt_under(lab: &Lab, task: &SuiteTask, variant: &Variant) -> Result<PromptReport> {
     let stage = lab.stage(task, variant).await?;
-    let options = SessionOptions {
-        storage: Storage::Nothing,
-        ..SessionOptions::default()
-    };
-    let mut session = lab.runtime.open(stage.settings.clone(), options);
-    let prompt = describe(&mut session).await;
-    session.close().await;
+    // The session's warnings are left to the rehearsal, which gets the same ones.
+    let preview = Preview::take(lab, &stage, |_| {}).await;
     stage.copy.remove().await;
-    prompt
-}
-
-/// The session's warnings are left to the rehearsal, which gets the same ones.
-async fn describe(session: &mut SessionHandle) -> Result<PromptReport> {
-    session.follow_unattended(|_| {}).await?;
-    session.submit(Op::DescribePrompt);
-    let mut prompt = None;
-    let describing = session.follow_unattended(|event| {
-        if let Event::PromptReport(report) = event {
-            prompt = Some(*report);
-        }
-    });
-    describing.await?;
-    prompt.ok_or_else(|| Failure::Failed("a trial's session did not describe its prompt".into()))
+    Ok(preview?.prompt)
 }
 
 fn tokens_of(prompt: &PromptReport) -> i64 {

@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeSet, io};
 
-use futures_util::{StreamExt, stream};
-
 use super::{
     Tuning,
     plan::Allowance,
@@ -19,7 +17,7 @@ use crate::{
         results::{Trial, TrialStatus},
         stats::Score,
         suite::Variant,
-        trial::PlannedTrial,
+        trial::{PlannedTrial, carry_out_all},
     },
     failure::{Blame, Failure, Result},
     frontend::summary::dollars,
@@ -166,25 +164,18 @@ impl ModelBench<'_> {
 
         let lab = self.lab;
         let logs = self.state.logs();
-        let open = open.into_iter();
-        let mut running = stream::iter(open.take_while(|_| lab.stopped_by.get().is_none()))
-            .map(|planned| planned.carry_out(lab, &logs))
-            .buffer_unordered(self.tuning.options.jobs);
+        let jobs = self.tuning.options.jobs;
         let mut errors = Vec::new();
         self.show_activity(&describe_phase(phase));
-        while let Some(result) = running.next().await {
-            match result {
-                Ok(trial) if trial.status == TrialStatus::Error => errors.push(trial),
-                Ok(trial) => self.save(phase, trial),
-                Err(failure) => {
-                    lab.stopped_by.get_or_init(|| failure);
-                }
+        let running = carry_out_all(lab, open, &logs, jobs, |trial| {
+            if trial.status == TrialStatus::Error {
+                errors.push(trial);
+            } else {
+                self.save(phase, trial);
             }
             self.show_activity(&describe_phase(phase));
-        }
-        if let Some(failure) = lab.stopped_by.get() {
-            return Err(failure.clone());
-        }
+        });
+        running.await?;
 
         // While the provider is down, going on would spend the budget on nothing. These trials are
         // not saved, so they are tried again when the tuning goes on.

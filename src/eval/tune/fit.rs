@@ -39,10 +39,7 @@ impl Fit {
         task: &SuiteTask,
         events: &EventSender,
     ) -> Result<Self> {
-        let probe = SuiteTask {
-            setup: None,
-            ..task.clone()
-        };
+        let probe = task.without_setup();
         let prompt = preview(lab, &probe, &target.as_it_is("current"), events).await?;
         let marked_text = format!("{}{MARKER}\n", front_matter_of(&target.text));
         let marked = preview(
@@ -112,6 +109,7 @@ pub fn needs_trust(target: &Target, text: &str) -> bool {
     target.path.starts_with(FAMILY_FOLDER) && !front_matter_of(text).is_empty()
 }
 
+/// Unlike `Preview::take`, this opens no session.
 async fn preview(
     lab: &Lab,
     task: &SuiteTask,

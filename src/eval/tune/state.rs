@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::search::{Phase, Revision};
 use crate::{
-    eval::results::{Trial, find_latest},
-    session::{journal::Journal, new_id},
+    eval::{
+        results::Trial,
+        series::{Series, logs_beside, unknown_version},
+    },
+    session::journal::Journal,
 };
 
 const VERSION: u32 = 1;
@@ -74,16 +77,19 @@ impl TuningState {
     /// Goes on with the latest tuning that has this `key`, if it is unfinished. Otherwise, or with
     /// `restart`, starts a new one.
     pub fn open(store: &Path, key: &str, restart: bool) -> io::Result<Self> {
-        let folder = store.join(FOLDER_NAME);
-        let latest = find_latest(&folder, key, FILE_NAME);
+        let series = Series {
+            folder: store.join(FOLDER_NAME),
+            key,
+            file_name: FILE_NAME,
+        };
+        let latest = series.latest();
         if !restart
             && let Some(latest) = &latest
             && let Some(state) = Self::resume(latest)?
         {
             return Ok(state);
         }
-        let name = format!("{}-{key}", new_id());
-        let mut state = Self::empty(Journal::new(folder.join(name).join(FILE_NAME)));
+        let mut state = Self::empty(series.new_journal());
         state.earlier = latest;
         state.add(Line::Tuning { v: VERSION })?;
         Ok(state)
@@ -106,11 +112,7 @@ impl TuningState {
         match contents.records.as_slice() {
             [.., Line::Finished] => return Ok(None),
             [Line::Tuning { v: VERSION }, ..] => {}
-            [Line::Tuning { v }, ..] => {
-                return Err(io::Error::other(format!(
-                    "it has format version {v}; upgrade zero, or pass --restart"
-                )));
-            }
+            [Line::Tuning { v }, ..] => return Err(unknown_version(v)),
             _ => return Ok(None),
         }
         let mut state = Self::empty(journal);
@@ -186,6 +188,6 @@ impl TuningState {
 
     /// The folder for the session logs of the trials and of the tuner.
     pub fn logs(&self) -> PathBuf {
-        self.path().with_file_name("logs")
+        logs_beside(&self.journal)
     }
 }
