@@ -2,27 +2,17 @@
 
 use std::{
     fs::File,
-    io::{self, IoSlice, IoSliceMut, Write},
-    mem::MaybeUninit,
+    io::{self, Write},
     os::{
         fd::{AsFd, OwnedFd},
         unix::net::UnixStream,
     },
 };
 
-use rustix::{
-    cmsg_space,
-    io::{FdFlags, fcntl_setfd, retry_on_intr},
-    net::{
-        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-        SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
-    },
-};
+use super::passing;
 
-/// The control socket and the three streams.
+/// The control socket and the three streams. The file for the end stamp may follow them.
 const REQUIRED: usize = 4;
-/// Those, and the file for the end stamp.
-const MAX_COUNT: usize = REQUIRED + 1;
 
 /// macOS may shut down a socket that only a message holds. So there zero keeps a copy of the
 /// control socket until the supervisor has written one byte to it.
@@ -47,7 +37,6 @@ pub struct Descriptors {
 }
 
 impl Descriptors {
-    /// Sends the descriptors in one system call, so they arrive whole or not at all.
     pub fn send(&self, socket: &UnixStream) -> io::Result<()> {
         let mut descriptors = vec![
             self.control.as_fd(),
@@ -56,30 +45,12 @@ impl Descriptors {
             self.streams.stderr.as_fd(),
         ];
         descriptors.extend(self.end_stamp.as_ref().map(File::as_fd));
-        let mut space = [MaybeUninit::uninit(); cmsg_space!(ScmRights(MAX_COUNT))];
-        let mut ancillary = SendAncillaryBuffer::new(&mut space);
-        ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
-        // Descriptors can only travel with at least one byte of data.
-        let data = [IoSlice::new(&[0])];
-        retry_on_intr(|| sendmsg(socket, &data, &mut ancillary, SendFlags::empty()))?;
-        Ok(())
+        passing::send(socket, &descriptors)
     }
 
     /// Blocks until the next request. Returns `None` once zero has closed its end, or has died.
     pub fn receive(socket: &UnixStream) -> Option<Self> {
-        let mut space = [MaybeUninit::uninit(); cmsg_space!(ScmRights(MAX_COUNT))];
-        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-        let mut byte = [0];
-        let mut data = [IoSliceMut::new(&mut byte)];
-        retry_on_intr(|| recvmsg(socket, &mut data, &mut ancillary, RecvFlags::empty())).ok()?;
-        let RecvAncillaryMessage::ScmRights(received) = ancillary.drain().next()? else {
-            return None;
-        };
-        let mut descriptors: Vec<OwnedFd> = received.collect();
-        // The program must inherit only the copies that become its streams.
-        for descriptor in &descriptors {
-            fcntl_setfd(descriptor, FdFlags::CLOEXEC).ok()?;
-        }
+        let mut descriptors = passing::receive(socket).ok()?;
         let mut end_stamp = None;
         if descriptors.len() > REQUIRED {
             end_stamp = descriptors.pop().map(File::from);

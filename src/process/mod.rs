@@ -25,6 +25,7 @@ mod launcher;
 mod lifeline;
 mod monitor;
 mod overflow;
+mod passing;
 mod program;
 mod proxy_socket;
 mod pty;

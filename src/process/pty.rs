@@ -4,8 +4,7 @@
 //! it again by name, as `>/dev/stderr` does. Its controlling end is then sent to zero.
 
 use std::{
-    io::{self, ErrorKind, IoSlice, IoSliceMut},
-    mem::MaybeUninit,
+    io::{self, ErrorKind},
     os::{
         fd::{AsFd, OwnedFd},
         unix::{net, process::CommandExt},
@@ -14,13 +13,8 @@ use std::{
 };
 
 use rustix::{
-    cmsg_space,
     fs::{Mode, OFlags},
-    io::{FdFlags, fcntl_setfd, ioctl_fionbio, retry_on_intr},
-    net::{
-        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-        SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
-    },
+    io::{FdFlags, fcntl_setfd, ioctl_fionbio},
     process::Pid,
     pty::{self, OpenptFlags},
     termios::{self, LocalModes, Winsize},
@@ -29,6 +23,8 @@ use tokio::{
     io::{Interest, unix::AsyncFd},
     net::UnixStream,
 };
+
+use super::passing;
 
 /// Tall, so that few programs page their output.
 const SIZE: Winsize = Winsize {
@@ -72,13 +68,7 @@ fn take_control() -> io::Result<()> {
 
 /// Runs in the monitor. [`Pty::receive`] is the other half.
 pub fn send(terminal: &OwnedFd, socket: impl AsFd) -> io::Result<()> {
-    let descriptors = [terminal.as_fd()];
-    let mut space = [MaybeUninit::uninit(); cmsg_space!(ScmRights(1))];
-    let mut ancillary = SendAncillaryBuffer::new(&mut space);
-    ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
-    let data = [IoSlice::new(&[0])];
-    retry_on_intr(|| sendmsg(&socket, &data, &mut ancillary, SendFlags::empty()))?;
-    Ok(())
+    passing::send(socket, &[terminal.as_fd()])
 }
 
 /// zero's end of a program's terminal. No method blocks the thread.
@@ -89,11 +79,10 @@ impl Pty {
     pub async fn receive(socket: net::UnixStream) -> io::Result<Option<Self>> {
         socket.set_nonblocking(true)?;
         let socket = UnixStream::from_std(socket)?;
-        let receiving = socket.async_io(Interest::READABLE, || receive_descriptor(&socket));
-        let Some(terminal) = receiving.await? else {
+        let receiving = socket.async_io(Interest::READABLE, || passing::receive(&socket));
+        let Some(terminal) = receiving.await?.pop() else {
             return Ok(None);
         };
-        fcntl_setfd(&terminal, FdFlags::CLOEXEC)?;
         ioctl_fionbio(&terminal, true)?;
         let interest = Interest::READABLE | Interest::WRITABLE;
         // SAFETY: the `AsyncFd` owns the descriptor, so that stays open.
@@ -162,16 +151,4 @@ fn has_output(terminal: &OwnedFd) -> io::Result<bool> {
         return Err(io::Error::last_os_error());
     }
     Ok(bytes > 0)
-}
-
-fn receive_descriptor(socket: impl AsFd) -> io::Result<Option<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); cmsg_space!(ScmRights(1))];
-    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-    let mut byte = [0];
-    let mut data = [IoSliceMut::new(&mut byte)];
-    recvmsg(socket, &mut data, &mut ancillary, RecvFlags::empty())?;
-    match ancillary.drain().next() {
-        Some(RecvAncillaryMessage::ScmRights(mut received)) => Ok(received.next()),
-        _ => Ok(None),
-    }
 }
