@@ -115,11 +115,14 @@ pub struct Watched<T> {
 }
 
 impl<T> Watched<T> {
-    /// Calls `load` if the value was never loaded or if a path has changed. Returns whether it did.
+    /// Whether the value was never loaded, or a path has changed since.
+    pub fn is_stale(&self) -> bool {
+        self.watch.as_ref().is_none_or(Watch::is_stale)
+    }
+
+    /// Calls `load` if the value is stale. Returns whether it did.
     pub fn refresh(&mut self, load: impl FnOnce(&mut Watch) -> T) -> bool {
-        if let Some(watch) = &self.watch
-            && !watch.is_stale()
-        {
+        if !self.is_stale() {
             return false;
         }
         let mut watch = Watch::default();

@@ -109,7 +109,8 @@ impl Instructions {
             .user
             .refresh(|watch| instructions::of_user(settings, limits, watch));
         if settings.prompt.reads_conventions() {
-            changed |= self.sources.refresh_project(settings, self.budgets);
+            changed |= self.sources.refresh_chain(settings, self.budgets);
+            changed |= self.sources.refresh_deeper(settings, self.budgets);
         }
         changed
     }
@@ -140,11 +141,13 @@ impl Instructions {
         self.notice_changes(settings);
         let mut labels = BTreeSet::new();
         for path in paths {
-            self.touch(settings, path, Touch::Write);
             let Some(path) = among_conventions(settings, path) else {
                 continue;
             };
+            self.load_folders_above(settings, &path);
             let all = self.sources.scoped(self.budgets);
+            self.delivery
+                .touch(&all, &path, Touch::Write, self.budgets.round);
             let unseen = self.delivery.unseen(&all, &path, known);
             for file in unseen.into_iter().chain(&self.round.changed) {
                 if !self.round.has_written(file) {
@@ -160,10 +163,20 @@ impl Instructions {
 
     /// An earlier call of the round, such as a checkout, may have brought other instructions.
     fn notice_changes(&mut self, settings: &Settings) {
+        if !settings.prompt.reads_conventions() {
+            return;
+        }
+        if self.sources.is_chain_stale() {
+            self.notice_changes_in_prompt(settings);
+        }
+        if self.sources.refresh_deeper(settings, self.budgets) {
+            self.delivery.note_news();
+        }
+    }
+
+    fn notice_changes_in_prompt(&mut self, settings: &Settings) {
         let before: Vec<Fitted> = self.sources.in_prompt().cloned().collect();
-        if !settings.prompt.reads_conventions()
-            || !self.sources.refresh_project(settings, self.budgets)
-        {
+        if !self.sources.refresh_chain(settings, self.budgets) {
             return;
         }
         self.delivery.note_news();
@@ -295,7 +308,12 @@ impl Sources {
         self.chain.value.files.iter().chain(&self.sorted.unscoped)
     }
 
-    fn refresh_project(&mut self, settings: &Settings, budgets: Budgets) -> bool {
+    fn is_chain_stale(&self) -> bool {
+        self.chain.is_stale() || self.rules.is_stale()
+    }
+
+    /// Reloads the chain's files and rules. Nothing else changes what is `in_prompt`.
+    fn refresh_chain(&mut self, settings: &Settings, budgets: Budgets) -> bool {
         let mut changed = self
             .chain
             .refresh(|watch| instructions::chain(settings, budgets.limits(), watch));
@@ -307,6 +325,13 @@ impl Sources {
             self.sorted =
                 SortedRules::of_chain(&self.rules.value, &chain.files, &self.root, budgets);
         }
+        changed
+    }
+
+    /// `refresh_chain` must come first, since a deeper folder leaves out what the chain has.
+    fn refresh_deeper(&mut self, settings: &Settings, budgets: Budgets) -> bool {
+        let chain = &self.chain.value;
+        let mut changed = false;
         for (folder, deeper) in &mut self.deeper {
             // A folder without instructions is checked only when it is touched. Otherwise each round
             // would cost more than the one before.
