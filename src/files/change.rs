@@ -133,7 +133,7 @@ impl Change {
         let mut left_out = String::new();
         if old.len().max(new.len()) > MAX_DIFF_BYTES {
             // A large file is compared from its first changed line to its last.
-            let start = common_length(old.split_inclusive('\n'), new.split_inclusive('\n'));
+            let start = text::common_length(old.split_inclusive('\n'), new.split_inclusive('\n'));
             if start > 0 {
                 let skipped = old[..start].matches('\n').count() as u64;
                 heading += &format!(
@@ -143,7 +143,7 @@ impl Change {
             }
             old = &old[start..];
             new = &new[start..];
-            let end = common_length(
+            let end = text::common_length(
                 old.split_inclusive('\n').rev(),
                 new.split_inclusive('\n').rev(),
             );
@@ -175,21 +175,6 @@ fn describe_rest(old: usize, new: usize) -> String {
     format!(
         "=== more changes are not shown: they lie in the next {old} bytes, which become {new}\n"
     )
-}
-
-/// The length in bytes of the lines that both sequences start with.
-fn common_length<'a>(
-    old: impl Iterator<Item = &'a str>,
-    new: impl Iterator<Item = &'a str>,
-) -> usize {
-    let mut length = 0;
-    for (old_line, new_line) in old.zip(new) {
-        if old_line != new_line {
-            break;
-        }
-        length += old_line.len();
-    }
-    length
 }
 
 #[cfg(test)]

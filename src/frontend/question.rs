@@ -3,7 +3,7 @@
 use super::{
     choice::Choice,
     keyboard,
-    screen::{BOLD, CYAN, DIM, GREEN, RED, Screen, Stream, YELLOW},
+    screen::{BOLD, DIM, Screen, Stream, YELLOW, diff_style},
 };
 use crate::{
     protocol::{Answer, Grant, PermissionRequest, Subject},
@@ -79,12 +79,10 @@ pub(super) fn describe(grant: &Grant) -> String {
 }
 
 pub fn paint_diff_line(stream: Stream, line: &str) -> String {
-    let style = match line.as_bytes().first() {
-        Some(b'+') => GREEN,
-        Some(b'-') => RED,
-        Some(b'@') => CYAN.dimmed(),
-        Some(b'=') => BOLD,
-        _ => DIM,
+    let style = match diff_style(line) {
+        Some(style) => style,
+        None if line.starts_with('=') => BOLD,
+        None => DIM,
     };
     format!("  {}", stream.paint(style, line))
 }

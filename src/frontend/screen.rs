@@ -41,6 +41,16 @@ const BELL: char = '\x07';
 /// How long the terminal gets to take what was printed, before Ctrl-Z stops zero.
 const STOP_GRACE: Duration = Duration::from_millis(500);
 
+/// The colour of a diff's line that is added, is removed, or starts a hunk. `None` for any other.
+pub fn diff_style(line: &str) -> Option<Style> {
+    match line.as_bytes().first()? {
+        b'+' => Some(GREEN),
+        b'-' => Some(RED),
+        b'@' => Some(CYAN.dimmed()),
+        _ => None,
+    }
+}
+
 /// What one of the two outputs can show.
 #[derive(Clone, Copy)]
 pub struct Stream {

@@ -52,7 +52,7 @@ impl Rules {
     }
 
     /// The strictest deny or ask rule that covers one of `deeds`.
-    pub(super) fn guard_against(&self, deeds: &[Deed<'_>]) -> Option<&NamedRule> {
+    fn guard_against(&self, deeds: &[Deed<'_>]) -> Option<&NamedRule> {
         let denial = self.rule_for(Effect::Deny, deeds);
         denial.or_else(|| self.rule_for(Effect::Ask, deeds))
     }

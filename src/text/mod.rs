@@ -60,6 +60,21 @@ pub fn estimate_tokens(text: &str) -> u64 {
     weight.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
+/// The length in bytes of the lines that both sequences start with.
+pub fn common_length<'a>(
+    old: impl Iterator<Item = &'a str>,
+    new: impl Iterator<Item = &'a str>,
+) -> usize {
+    let mut length = 0;
+    for (old_line, new_line) in old.zip(new) {
+        if old_line != new_line {
+            break;
+        }
+        length += old_line.len();
+    }
+    length
+}
+
 /// A number with commas between its thousands: `12,345`.
 pub fn grouped(number: u64) -> String {
     if number < 1000 {

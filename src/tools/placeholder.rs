@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::text;
+
 /// A single line may just as well have been reworded.
 const MIN_LOST_LINES: usize = 2;
 const MAX_NOTE_BYTES: usize = 160;
@@ -111,20 +113,12 @@ pub fn find<'a>(before: &str, after: &'a str) -> Option<Placeholder<'a>> {
 
 /// `after` without the lines at its start and its end that are as they were.
 fn changed_part<'a>(before: &str, after: &'a str) -> &'a str {
-    let start = common_length(before.split_inclusive('\n'), after.split_inclusive('\n'));
-    let end = common_length(
+    let start = text::common_length(before.split_inclusive('\n'), after.split_inclusive('\n'));
+    let end = text::common_length(
         before[start..].split_inclusive('\n').rev(),
         after[start..].split_inclusive('\n').rev(),
     );
     &after[start..after.len() - end]
-}
-
-fn common_length<'a>(
-    old: impl Iterator<Item = &'a str>,
-    new: impl Iterator<Item = &'a str>,
-) -> usize {
-    let shared = old.zip(new).take_while(|(old, new)| old == new);
-    shared.map(|(line, _)| line.len()).sum()
 }
 
 fn standing_for(note: Option<&str>, lost_lines: usize) -> Option<Placeholder<'_>> {

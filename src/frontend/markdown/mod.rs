@@ -7,7 +7,7 @@ use anstyle::Style;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthStr;
 
-use super::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Stream};
+use super::screen::{BOLD, CYAN, DIM, PLAIN, Stream, diff_style};
 use crate::text::Fences;
 use table::Table;
 use wrap::{Span, wrap};
@@ -107,12 +107,7 @@ impl Markdown {
         if !self.is_in_diff {
             return CYAN;
         }
-        match line.as_bytes().first() {
-            Some(b'+') => GREEN,
-            Some(b'-') => RED,
-            Some(b'@') => CYAN.dimmed(),
-            _ => PLAIN,
-        }
+        diff_style(line).unwrap_or(PLAIN)
     }
 }
 
@@ -230,6 +225,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::frontend::screen::{GREEN, RED};
 
     fn render(text: &str, columns: usize, has_colour: bool) -> Vec<String> {
         let stream = Stream {

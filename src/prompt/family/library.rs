@@ -115,7 +115,7 @@ fn mark_untrusted(all: &mut [Family], settings: &Settings) {
 }
 
 /// A built-in name may be in any letter case. Any other names a file, so it is kept as given.
-pub fn canonical_name(given: &str) -> String {
+fn canonical_name(given: &str) -> String {
     let lowercase = given.to_lowercase();
     match embedded::markdown(&FAMILIES, &lowercase) {
         Some(_) => lowercase,
