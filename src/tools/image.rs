@@ -8,7 +8,7 @@ use imagesize::ImageSize;
 use super::output::ToolOutcome;
 use crate::{message::Image, text};
 
-pub const MAX_PIXELS_A_SIDE: usize = 8000;
+const MAX_PIXELS_A_SIDE: usize = 8000;
 
 /// Refuses the image called `name` if it is too large. `start` is all of its `size` bytes, or at
 /// least `Image::MAX_BYTES` of them.
@@ -44,7 +44,7 @@ pub fn admit(bytes: &[u8], size: u64) -> Result<Image, String> {
 }
 
 /// The dimensions of the image that begins with `start`, if it has too many pixels.
-pub fn excessive_dimensions(start: &[u8]) -> Option<ImageSize> {
+fn excessive_dimensions(start: &[u8]) -> Option<ImageSize> {
     let size = imagesize::blob_size(start).ok()?;
     (size.width.max(size.height) > MAX_PIXELS_A_SIDE).then_some(size)
 }
