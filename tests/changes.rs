@@ -522,3 +522,12 @@ fn a_denied_file_is_not_copied() {
     assert_lacks!(stored, "very-private");
     kill(child);
 }
+
+#[test]
+fn a_write_through_a_hard_link_outside_the_workspace_is_undone() {
+    let project = dirty_project();
+    project.sh("ln edited.txt ../outside/twin");
+    run_commands(&project, &["true", "echo more >>../outside/twin"]);
+    project.zero(&["undo"]).ok();
+    assert_eq!(project.read("edited.txt"), "uncommitted\n");
+}

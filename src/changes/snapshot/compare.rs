@@ -22,10 +22,11 @@ impl Snapshot {
     /// What may have changed since this was last asked, in the order of the keys.
     pub(super) fn differences(&mut self) -> io::Result<Vec<Difference>> {
         let mut starts = match self.watcher.take_changed() {
-            Some(changed) => self.topmost(&changed),
-            None => vec![Key::new()],
+            Some(changed) if !self.has_hard_links => self.topmost(&changed),
+            _ => vec![Key::new()],
         };
         let (mut sightings, saw_hard_link) = self.look_at(&starts)?;
+        self.has_hard_links |= saw_hard_link;
         if saw_hard_link && starts != [Key::new()] {
             starts = vec![Key::new()];
             (sightings, _) = self.look_at(&starts)?;

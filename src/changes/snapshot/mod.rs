@@ -56,6 +56,9 @@ pub struct Snapshot {
     git_program: Option<PathBuf>,
     storage: Storage,
     watcher: Watcher,
+    /// Whether any file has had several names. The watcher misses a write through one that lies
+    /// outside its folders, so the whole workspace is then looked at each time.
+    has_hard_links: bool,
     crossings: Crossings,
 }
 
@@ -72,6 +75,7 @@ impl Snapshot {
             Some(&mut snapshot.repositories),
         );
         scanner.scan(b"")?;
+        snapshot.has_hard_links = scanner.saw_hard_link;
         let sightings = scanner.sightings;
 
         let has_git = snapshot.git_program.is_some();
@@ -111,6 +115,7 @@ impl Snapshot {
             git_program: surroundings.git_program(),
             storage,
             watcher,
+            has_hard_links: false,
             crossings: Crossings::default(),
         }
     }
