@@ -47,6 +47,9 @@ const GIT_HAZARDS: &[GitHazard] = &[
     ),
     hazard("checkout-index", &[], |git, _| git.has(FORCE)),
     hazard("read-tree", &[], |git, _| git.has(&["-u"])),
+    hazard("merge-file", &["-L"], |git, _| {
+        !git.is_on(&["-p", "--stdout"])
+    }),
     hazard("apply", &[], apply_takes_changes_back),
     hazard("rm", &["--pathspec-from-file"], rm_deletes_changed_files),
     hazard("mv", &[], |git, _| git.has(FORCE) && !git.is_on(DRY_RUN)),

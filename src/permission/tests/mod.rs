@@ -372,6 +372,7 @@ fn git_asks_before_it_overwrites_uncommitted_work() {
         "git restore --staged --no-staged a",
         "git reset --mer",
         "git checkout-index -af",
+        "git merge-file --theirs a base b",
         "git read-tree -u --reset HEAD",
         "git switch --discard main",
         "git clean -fen",
