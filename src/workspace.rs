@@ -5,6 +5,7 @@ mod enclosure;
 mod walk;
 
 use std::{
+    collections::HashMap,
     ffi::OsString,
     fs, io,
     path::{Component, Path, PathBuf},
@@ -211,14 +212,48 @@ fn read_pointer(path: &Path) -> Option<String> {
 
 /// Follows every link in an absolute path, also where the end does not exist yet.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
-    follow(path, |_| {})
+    follow(PathBuf::new(), path, |_| {})
+}
+
+/// Like `resolve_or_keep` for each of `paths`. A start of zero resolves about a hundred paths in a
+/// few folders, so each folder is resolved only once.
+pub fn resolve_all(paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut folders: HashMap<&Path, Option<PathBuf>> = HashMap::new();
+    let mut resolved = Vec::with_capacity(paths.len());
+    for path in &paths {
+        let real = resolve_among(&mut folders, path);
+        resolved.push(real.unwrap_or_else(|| path.clone()));
+    }
+    resolved
+}
+
+fn resolve_among<'a>(
+    known: &mut HashMap<&'a Path, Option<PathBuf>>,
+    path: &'a Path,
+) -> Option<PathBuf> {
+    let mut unknown = Vec::new();
+    let mut real = Some(PathBuf::new());
+    for ancestor in path.ancestors() {
+        if let Some(found) = known.get(ancestor) {
+            real = found.clone();
+            break;
+        }
+        unknown.push(ancestor);
+    }
+    for step in unknown.into_iter().rev() {
+        if let Some(name) = step.components().next_back() {
+            real = follow(real?, name.as_ref(), |_| {}).ok();
+        }
+        known.insert(step, real.clone());
+    }
+    real
 }
 
 /// Lists the links that are followed on the way along an absolute path.
 pub fn links_in(path: &Path) -> Vec<PathBuf> {
     let mut links = Vec::new();
     // The links of a loop are listed all the same.
-    let _ = follow(path, |link| links.push(link.to_owned()));
+    let _ = follow(PathBuf::new(), path, |link| links.push(link.to_owned()));
     links
 }
 
@@ -227,11 +262,11 @@ pub fn is_placeholder(path: &Path) -> bool {
     fs::read_link(path).is_ok_and(|target| target == Path::new(PLACEHOLDER_TARGET))
 }
 
-fn follow(path: &Path, mut on_link: impl FnMut(&Path)) -> io::Result<PathBuf> {
+/// Goes on along `path` from `real`, which is resolved already.
+fn follow(mut real: PathBuf, path: &Path, mut on_link: impl FnMut(&Path)) -> io::Result<PathBuf> {
     // The components that are still to follow, with the next one last.
     let mut pending = Vec::new();
     push_components(&mut pending, path);
-    let mut real = PathBuf::new();
     let mut links = 0;
     while let Some(component) = pending.pop() {
         if component == ".." {
@@ -268,4 +303,33 @@ fn push_components(stack: &mut Vec<OsString>, path: &Path) {
 /// Like `resolve`, for lists of rules, where a path that cannot be resolved stands for itself.
 pub fn resolve_or_keep(path: PathBuf) -> PathBuf {
     resolve(&path).unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn paths_resolve_together_as_they_do_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let base = folder.path();
+        fs::create_dir_all(base.join("real/deep")).unwrap();
+        symlink("real/deep", base.join("near")).unwrap();
+        symlink(base.join("real"), base.join("far")).unwrap();
+        symlink("loop", base.join("loop")).unwrap();
+        let names = [
+            "near/a",
+            "near/../b",
+            "far/deep/./c",
+            "far",
+            "gone/../near/d",
+            "loop/e",
+            "loop/f",
+        ];
+        let paths = Vec::from(names.map(|name| base.join(name)));
+        let alone: Vec<PathBuf> = paths.iter().cloned().map(resolve_or_keep).collect();
+        assert_eq!(resolve_all(paths), alone);
+    }
 }

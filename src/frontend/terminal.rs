@@ -173,9 +173,11 @@ impl TerminalView {
                 self.progress(PLAIN, rest);
             }
         }
-        let columns = self.screen.size().columns - 1;
-        let held = self.reply.markdown.finish(columns, self.screen.stdout);
-        self.print_rows(&held);
+        if self.streams() {
+            let columns = self.screen.size().columns - 1;
+            let held = self.reply.markdown.finish(columns, self.screen.stdout);
+            self.print_rows(&held);
+        }
         self.reply = ReplyInProgress::default();
     }
 

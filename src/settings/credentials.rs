@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{host::Host, workspace::resolve_or_keep};
+use crate::{host::Host, workspace::resolve_all};
 
 /// Maven's and Gradle's settings are not among these, since no build works without them.
 const IN_HOME: &[&str] = &[
@@ -79,7 +79,7 @@ pub fn credential_files(host: &Host, root: &Path) -> Vec<PathBuf> {
     files.sort();
     files.dedup();
 
-    let mut resolved: Vec<PathBuf> = files.into_iter().map(resolve_or_keep).collect();
+    let mut resolved = resolve_all(files);
     // People turn such a file off with /dev/null, and may work in a folder that is listed.
     resolved.retain(|file| !file.starts_with("/dev") && !root.starts_with(file));
     resolved

@@ -15,7 +15,7 @@ use crate::{
     host::Host,
     protocol::Diagnostic,
     text,
-    workspace::{DeniedGlobs, DenyList, Workspace, resolve_or_keep},
+    workspace::{DeniedGlobs, DenyList, Workspace, resolve_all, resolve_or_keep},
 };
 
 /// Where keys are usually kept under the home folder. These are denied without a setting.
@@ -72,7 +72,7 @@ pub fn resolve(host: &Host, workspace: &Workspace, sources: &[DenySource<'_>]) -
     }
 
     let mut list = DenyList {
-        paths: collector.paths.into_iter().map(resolve_or_keep).collect(),
+        paths: resolve_all(collector.paths),
         credentials: credential_files(host, &workspace.root),
         ..DenyList::default()
     };

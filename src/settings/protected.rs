@@ -8,7 +8,7 @@ use std::{
 use super::{Settings, trust};
 use crate::{
     files, host,
-    workspace::{Workspace, resolve_or_keep},
+    workspace::{Workspace, resolve_all, resolve_or_keep},
 };
 
 /// Each protected path costs the sandbox a mount, so only this many submodules are covered.
@@ -35,8 +35,7 @@ impl Settings {
     ///
     /// No command may write to them, and a file tool must ask first.
     pub fn protected_paths(&self) -> Vec<PathBuf> {
-        let paths = self.protected_names();
-        paths.into_iter().map(resolve_or_keep).collect()
+        resolve_all(self.protected_names())
     }
 
     /// Lists the protected paths as programs name them, which may be through links.
