@@ -13,6 +13,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::{
+    conventions::{FrontMatter, patterns_in},
     host::Host,
     message::Message,
     network::request,
@@ -176,18 +177,62 @@ pub fn patch(data: &[u8]) {
 pub fn instructions(data: &[u8]) {
     let names = ["AGENTS.md", "a.md", "b/c.md", ".zero/skills/s/SKILL.md"];
     let (settings, _) = project_with(&names, data);
+    let state = gather(&settings);
+    for file in Prompt::assemble(&state, &[]).instructions {
+        assert!(file.text.len() <= INSTRUCTION_BUDGET);
+    }
+    for skill in state.skills() {
+        skill.body(&settings.workspace, INSTRUCTION_BUDGET / 2);
+    }
+}
+
+fn gather(settings: &Rc<Settings>) -> State {
     let target = TargetModel {
         provider: None,
         model: None,
         window: WINDOW,
         endpoint: None,
     };
-    let state = State::gather(Rc::clone(&settings), target, Approved::default()).unwrap();
-    for file in Prompt::assemble(&state, &[]).instructions {
-        assert!(file.text.len() <= INSTRUCTION_BUDGET);
+    State::gather(Rc::clone(settings), target, Approved::default()).unwrap()
+}
+
+/// A rule of any shape is read in each kind of place, and then judges a write to the path that follows it.
+pub fn rules(data: &[u8]) {
+    let names = [
+        ".zero/rules/r.md",
+        ".cursor/rules/r.mdc",
+        ".github/instructions/r.instructions.md",
+    ];
+    // Only one place is filled, since a text that stands in several is sent once.
+    for name in names {
+        project_with(&[name], b"");
     }
-    for skill in state.skills() {
-        skill.body(&settings.workspace, INSTRUCTION_BUDGET / 2);
+    let (settings, rest) = project_with(&[names[data.len() % names.len()]], data);
+    let state = gather(&settings);
+    let prompt = Prompt::assemble(&state, &[]);
+    let mut path = settings.workspace.root.join("db");
+    let written = String::from_utf8_lossy(rest);
+    for name in written.split('/').filter(|name| *name != "..") {
+        path.push(name);
+    }
+    state.unseen_instructions(&[path], &prompt.digests());
+}
+
+/// Each key of a header is on a line of its file, and the body can be put back in its place.
+pub fn front_matter(data: &[u8]) {
+    let source = String::from_utf8_lossy(data);
+    let Ok(header) = FrontMatter::parse(&source) else {
+        return;
+    };
+    assert!(source.is_char_boundary(FrontMatter::length_in(&source)));
+    assert!(header.body_in_place(&source).ends_with(header.body));
+    header.is_prose();
+    let lines = 1..=source.lines().count();
+    for entry in header.entries().into_iter().chain(header.bare_keys()) {
+        assert!(lines.contains(&entry.line));
+        header.text(&entry.key);
+        entry.switch();
+        patterns_in(&entry.value);
     }
 }
 
@@ -269,6 +314,8 @@ mod tests {
         run_seeds("text_calls", text_calls);
         run_seeds("patch", patch);
         run_seeds("instructions", instructions);
+        run_seeds("rules", rules);
+        run_seeds("front_matter", front_matter);
         run_seeds("session", session);
         run_seeds("proxy", proxy);
         run_seeds("page", page);
