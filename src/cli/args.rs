@@ -60,7 +60,9 @@ pub struct Cli {
     pub conversation: Layer,
 }
 
+// Building the flags of every subcommand would be a fifth of the work of a start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Subcommands {
     /// Work on a task in the current folder until it is done
     #[command(after_help = RUN_EXAMPLES)]
