@@ -21,7 +21,7 @@ const RESULT_FILES: [&str; 3] = ["permission.md", "process.md", "tools.md"];
 /// What a hook says also reaches the model between turns, outside any result.
 const HOOK_KEY_PREFIX: &str = "hook_";
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn generate() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=embedded");
 
     let mut rules = String::from(SHORTHAND_RULES);

@@ -1,7 +1,7 @@
 //! The text that models read, compiled in from `embedded/`.
 //!
 //! `say!(key, name = value)` renders the message `key` of `embedded/messages` as a `String`. As in
-//! `format!`, a bare `name` is short for `name = name`. `build.rs` generates the macro.
+//! `format!`, a bare `name` is short for `name = name`. `build/messages.rs` generates the macro.
 //!
 //! No value can open or close a frame: `say!` defuses each one that is not `Framed`. The messages
 //! that become tool results are the exception, since a result is quoted as a whole.

@@ -1,7 +1,7 @@
 //! Keeping text from opening or closing one of zero's frames, such as `<context_update>`.
 //!
 //! A tag that could pass for zero's own gets a mark after its `<`. Nothing is taken away, so
-//! `unquote` gives the text back when a model writes it again. `build.rs` collects the names of
+//! `unquote` gives the text back when a model writes it again. `build/messages.rs` collects the names of
 //! the frames from `embedded/`.
 
 use std::{borrow::Cow, collections::BTreeSet};
