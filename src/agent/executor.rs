@@ -238,16 +238,10 @@ impl Executor {
         let end_stamp = self
             .with_recorder(|recorder| recorder?.before_command())
             .await;
-        let finished = async {
-            let started = self
-                .launcher
-                .start(supervisor, &program, timeout, end_stamp, store)
-                .await?;
-            let status = slot.insert(started).wait_showing(audience).await;
-            let running = slot.take().ok_or(io::ErrorKind::NotFound)?;
-            Ok(running.finish(status?).await)
-        };
-        let finished = finished.await;
+        let starting = self
+            .launcher
+            .start(supervisor, &program, timeout, end_stamp, store);
+        let finished = run_in_slot(&mut slot, starting, audience).await;
         self.with_recorder(|recorder| recorder.map(Recorder::after_command))
             .await;
         finished
@@ -268,9 +262,7 @@ impl Executor {
         let starting = self
             .launcher
             .start(supervisor, &program, timeout, None, store);
-        let status = slot.insert(starting.await?).wait_showing(audience).await;
-        let running = slot.take().ok_or(io::ErrorKind::NotFound)?;
-        Ok(running.finish(status?).await)
+        run_in_slot(&mut slot, starting, audience).await
     }
 
     /// Ends the command that `run_unrecorded` has left, and returns what it has printed.
@@ -382,6 +374,17 @@ impl Executor {
             )
         })
     }
+}
+
+/// The command lies in `slot` while it runs, and stays there if this is dropped.
+async fn run_in_slot(
+    slot: &mut Option<RunningCommand>,
+    starting: impl Future<Output = io::Result<RunningCommand>>,
+    audience: Option<&EventSender>,
+) -> io::Result<Finished> {
+    let status = slot.insert(starting.await?).wait_showing(audience).await;
+    let running = slot.take().ok_or(io::ErrorKind::NotFound)?;
+    Ok(running.finish(status?).await)
 }
 
 /// A cancelled run may still be in the middle of a write, which must be whole. So this waits.
