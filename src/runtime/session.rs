@@ -216,10 +216,7 @@ impl Session {
 
     /// It cannot be cancelled, because the model must hear of whatever was restored.
     async fn undo(&mut self) -> Result<()> {
-        let surroundings = Surroundings::of(&self.agent.setup().settings);
-        let conversation = self.agent.transcript().id.clone();
-        let report =
-            blocking::run(move || changes::undo(&surroundings, Some(&conversation))).await?;
+        let report = self.within_conversation(changes::undo).await?;
         self.agent.tell_of_undo(&report.reverted());
         let result = report.require_complete();
         self.events.send(Event::Undone(report));
@@ -227,10 +224,7 @@ impl Session {
     }
 
     async fn redo(&mut self) -> Result<()> {
-        let surroundings = Surroundings::of(&self.agent.setup().settings);
-        let conversation = self.agent.transcript().id.clone();
-        let report =
-            blocking::run(move || changes::redo(&surroundings, Some(&conversation))).await?;
+        let report = self.within_conversation(changes::redo).await?;
         self.agent.tell_of_redo(&report.reverted());
         let result = report.require_complete();
         self.events.send(Event::Redone(report));
@@ -238,16 +232,24 @@ impl Session {
     }
 
     async fn diff(&self) -> Result<()> {
-        let surroundings = Surroundings::of(&self.agent.setup().settings);
-        let conversation = self.agent.transcript().id.clone();
-        let patch = blocking::run(move || changes::diff(&surroundings, Some(&conversation)));
-        let patch = patch.await?.unwrap_or_default();
+        let patch = self.within_conversation(changes::diff).await?;
+        let patch = patch.unwrap_or_default();
         for warning in patch.warnings {
             self.events.warn(warning);
         }
         let text = String::from_utf8_lossy(&patch.bytes).into_owned();
         self.events.send(Event::Diff(text));
         Ok(())
+    }
+
+    /// Runs `work` on another thread, and keeps it to the runs of this conversation.
+    async fn within_conversation<T: Send + 'static>(
+        &self,
+        work: fn(&Surroundings, Option<&str>) -> T,
+    ) -> T {
+        let surroundings = Surroundings::of(&self.agent.setup().settings);
+        let conversation = self.agent.transcript().id.clone();
+        blocking::run(move || work(&surroundings, Some(&conversation))).await
     }
 
     fn replay(&self) -> Result<()> {
