@@ -10,6 +10,7 @@ use crate::{
     changes::Patch,
     eval::{
         Lab,
+        preview::Preview,
         results::{Trial, TrialStatus},
         stage::Stage,
         suite::{SuiteTask, Variant},
@@ -18,7 +19,6 @@ use crate::{
     failure::{Failure, Result},
     files::{self, TextFile},
     protocol::Outcome,
-    runtime::{SessionOptions, Storage},
     settings::{Layer, PermissionSettings, RunSettings, Settings},
     text::counted,
 };
@@ -62,15 +62,10 @@ impl Tuner {
     pub async fn rehearse(&self, lab: &Lab) -> Result<()> {
         let folder = scratch_folder()?;
         let stage = self.stage(lab, folder.path()).await?;
-        let options = SessionOptions {
-            storage: Storage::Nothing,
-            ..SessionOptions::default()
-        };
-        let mut session = lab.runtime.open(stage.settings.clone(), options);
-        let opened = session.follow_unattended(|_| {}).await;
-        session.close().await;
+        let preview = Preview::take(lab, &stage, |_| {}).await;
         stage.copy.remove().await;
-        opened
+        preview?;
+        Ok(())
     }
 
     pub async fn revise(&self, lab: &Lab, evidence: &Evidence<'_>, logs: &Path) -> Result<Attempt> {
