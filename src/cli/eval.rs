@@ -6,9 +6,9 @@ use super::{args, harbor};
 use crate::{
     eval::{Evaluation, Lab, Suite, report},
     failure::{Failure, Result},
-    frontend::{Console, TerminalView, Verbosity},
+    frontend::{Console, Screen, TerminalView, Verbosity},
     host::Host,
-    protocol::{Diagnostic, History},
+    protocol::History,
     settings::{Settings, anchor_paths},
 };
 
@@ -88,20 +88,16 @@ async fn evaluate(
         None => Evaluation::prepare(lab, suite, args.runs, args.restart, events).await,
     });
     let mut evaluation = preparing.await?;
-    // Shown before any money is spent, as they may make the result meaningless.
-    let early_warnings = lab.warnings();
-    show(console, &early_warnings);
+    let early_warnings = EarlyWarnings::show(lab, &screen);
 
     let running = console.show_while(&mut view, async |events| {
         let jobs = args.jobs as usize;
         evaluation.run(lab, jobs, screen.is_live, events).await
     });
     let ended = running.await;
-    let warnings = lab.warnings();
-    show(console, &warnings[early_warnings.len()..]);
+    let warnings = early_warnings.show_the_rest(lab, &screen);
 
     if args.flags.setup.json {
-        let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
         screen.print_json(&report::as_json(&evaluation, &warnings));
     } else {
         report::print_table(&screen, &evaluation);
@@ -112,8 +108,28 @@ async fn evaluate(
     ended
 }
 
-pub(super) fn show(console: &Console, warnings: &[Diagnostic]) {
-    for warning in warnings {
-        console.screen.warn(warning);
+/// The warnings that are shown before any money is spent, as they may make the result meaningless.
+pub(super) struct EarlyWarnings {
+    count: usize,
+}
+
+impl EarlyWarnings {
+    pub(super) fn show(lab: &Lab, screen: &Screen) -> Self {
+        let warnings = lab.warnings();
+        for warning in &warnings {
+            screen.warn(warning);
+        }
+        Self {
+            count: warnings.len(),
+        }
+    }
+
+    /// Shows the warnings that have come since. Returns all of them, for a report in JSON.
+    pub(super) fn show_the_rest(self, lab: &Lab, screen: &Screen) -> Vec<String> {
+        let warnings = lab.warnings();
+        for warning in &warnings[self.count..] {
+            screen.warn(warning);
+        }
+        warnings.iter().map(ToString::to_string).collect()
     }
 }

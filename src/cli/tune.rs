@@ -42,9 +42,7 @@ async fn tune(
     });
     let tuning = preparing.await?;
     let mut state = tuning.open_state(lab)?;
-    // Shown before any money is spent, as they may make the result meaningless.
-    let early_warnings = lab.warnings();
-    eval::show(console, &early_warnings);
+    let early_warnings = eval::EarlyWarnings::show(lab, &screen);
 
     let mut conclusion = report::Conclusion::default();
     let running = console.show_while(&mut view, async |events| {
@@ -52,11 +50,9 @@ async fn tune(
     });
     let ended = running.await;
     tuning.sum_up(lab, &mut state, &mut conclusion);
-    let warnings = lab.warnings();
-    eval::show(console, &warnings[early_warnings.len()..]);
+    let warnings = early_warnings.show_the_rest(lab, &screen);
 
     if args.trials.flags.setup.json {
-        let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
         screen.print_json(&report::as_json(&tuning, &conclusion, &warnings));
     } else {
         report::print_conclusion(&screen, &tuning, &conclusion);
