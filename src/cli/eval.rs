@@ -91,8 +91,7 @@ async fn evaluate(
     let early_warnings = EarlyWarnings::show(lab, &screen);
 
     let running = console.show_while(&mut view, async |events| {
-        let jobs = args.jobs as usize;
-        evaluation.run(lab, jobs, screen.is_live, events).await
+        evaluation.run(lab, screen.is_live, events).await
     });
     let ended = running.await;
     let warnings = early_warnings.show_the_rest(lab, &screen);

@@ -24,7 +24,6 @@ pub async fn run(args: MineArgs, host: &Host, console: &mut Console) -> Result<(
         check: args.check.clone(),
         setup: args.setup.clone(),
         limit: args.limit as usize,
-        jobs: args.jobs as usize,
         timeout: Duration::from_secs(args.timeout),
     };
     let mut mining = Mining::new(options, settings.workspace.cwd.join(&args.out))?;
@@ -33,6 +32,7 @@ pub async fn run(args: MineArgs, host: &Host, console: &mut Console) -> Result<(
     let mut view = TerminalView::new(Rc::clone(&screen), Verbosity::Normal);
     let about_settings = settings.warnings.clone();
     let lab = Lab::new(settings, Layer::default(), about_settings)?;
+    lab.set_jobs(args.jobs as usize);
     let running = console.show_while(&mut view, async |events| mining.run(&lab, events).await);
     let ended = running.await;
     let warnings: Vec<String> = lab.warnings().iter().map(ToString::to_string).collect();

@@ -32,7 +32,6 @@ async fn tune(
     let options = TuneOptions {
         budget: args.budget as usize,
         runs: args.trials.runs,
-        jobs: args.trials.jobs as usize,
         tuner_model: args.tuner_model,
         applies: args.apply,
         restarts: args.trials.restart,

@@ -57,7 +57,7 @@ pub struct Lab {
     pub(super) stopped_by: OnceCell<Failure>,
     /// Holds all copies, so that one which an interrupted trial was still writing to goes too.
     pub(super) copies: TempDir,
-    /// How many copies are rehearsed at once.
+    /// How many trials are rehearsed or run at once.
     pub(super) jobs: Cell<usize>,
     pub(super) seal: AsyncOnceCell<Seal>,
     /// Read once, so that an edit during the evaluation does not reach some trials only.
@@ -130,7 +130,7 @@ impl Lab {
         }
     }
 
-    /// Sets how many copies are rehearsed at once.
+    /// Sets how many trials are rehearsed or run at once.
     pub fn set_jobs(&self, jobs: usize) {
         self.jobs.set(jobs.max(1));
     }

@@ -110,14 +110,8 @@ impl Evaluation {
         Ok(evaluation)
     }
 
-    /// Runs the trials that have no result yet, `jobs` at a time. Without a bar, each gets a line.
-    pub async fn run(
-        &mut self,
-        lab: &Lab,
-        jobs: usize,
-        shows_bar: bool,
-        events: &EventSender,
-    ) -> Result<()> {
+    /// Runs the trials that have no result yet. Without a bar, each gets a line.
+    pub async fn run(&mut self, lab: &Lab, shows_bar: bool, events: &EventSender) -> Result<()> {
         let mut progress = self.progress();
         if let Some(ablation) = &self.ablation {
             events.notice(format!(
@@ -136,7 +130,7 @@ impl Evaluation {
         let logs = self.results.logs();
         let open = open_trials(&self.suite, self.runs, &self.results.trials);
         events.activity(progress.bar());
-        let running = trial::carry_out_all(lab, open, &logs, jobs, |trial| {
+        let running = trial::carry_out_all(lab, open, &logs, |trial| {
             progress.count(&trial);
             events.activity(progress.bar());
             if !shows_bar {

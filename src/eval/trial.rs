@@ -44,7 +44,7 @@ impl Trial {
     }
 }
 
-/// Carries out the trials in order, `jobs` at a time, and hands each to `finished` as it ends.
+/// Carries out the trials in order, `lab.jobs` at a time, and hands each to `finished` as it ends.
 ///
 /// Once the lab is stopped no further trial starts, but those under way may still finish. The
 /// error is the reason for the stop.
@@ -52,7 +52,6 @@ pub async fn carry_out_all(
     lab: &Lab,
     trials: Vec<PlannedTrial<'_>>,
     logs: &Path,
-    jobs: usize,
     mut finished: impl FnMut(Trial),
 ) -> Result<()> {
     let until_stopped = trials
@@ -60,7 +59,7 @@ pub async fn carry_out_all(
         .take_while(|_| lab.stopped_by.get().is_none());
     let mut running = stream::iter(until_stopped)
         .map(|planned| planned.carry_out(lab, logs))
-        .buffer_unordered(jobs);
+        .buffer_unordered(lab.jobs.get());
     while let Some(result) = running.next().await {
         match result {
             Ok(trial) => finished(trial),

@@ -42,7 +42,6 @@ pub struct MiningOptions {
     pub setup: Option<String>,
     /// How many tasks to keep.
     pub limit: usize,
-    pub jobs: usize,
     /// For each setup and each check.
     pub timeout: Duration,
 }
@@ -50,7 +49,7 @@ pub struct MiningOptions {
 /// A suite that is being mined, and what became of each commit so far.
 ///
 /// Candidates are tried several at once, but settled in the order of the history, so the result
-/// does not depend on `jobs`. A task is written as soon as it is kept, so `run` may be dropped at
+/// does not depend on `--jobs`. A task is written as soon as it is kept, so `run` may be dropped at
 /// any point.
 pub struct Mining {
     options: MiningOptions,
@@ -103,7 +102,7 @@ impl Mining {
         let mut stretches = search
             .start()
             .map(|stretch| try_stretch(lab, stretch, timeout))
-            .buffered(self.options.jobs);
+            .buffered(lab.jobs.get());
 
         events.activity(self.progress());
         while let Some(stretch) = stretches.next().await {

@@ -164,10 +164,9 @@ impl ModelBench<'_> {
 
         let lab = self.lab;
         let logs = self.state.logs();
-        let jobs = self.tuning.options.jobs;
         let mut errors = Vec::new();
         self.show_activity(&describe_phase(phase));
-        let running = carry_out_all(lab, open, &logs, jobs, |trial| {
+        let running = carry_out_all(lab, open, &logs, |trial| {
             if trial.status == TrialStatus::Error {
                 errors.push(trial);
             } else {

@@ -49,7 +49,6 @@ pub struct TuneOptions {
     /// The most trials in all.
     pub budget: usize,
     pub runs: u32,
-    pub jobs: usize,
     pub tuner_model: Option<String>,
     pub applies: bool,
     pub restarts: bool,
