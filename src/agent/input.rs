@@ -3,7 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Agent, Role, mentions};
+use super::{
+    Agent, Role,
+    mentions::{self, FileMention},
+};
 use crate::{
     embedded::Framed,
     failure::{Failure, Result},
@@ -21,8 +24,13 @@ const MAX_FILES_NAMED: usize = 3;
 const MAX_WAITING_OUTPUTS: usize = 5;
 
 impl Agent {
-    /// Records the user's words, and then what comes with them.
-    pub(super) async fn record_input(&mut self, mut message: UserMessage, mut files: Vec<String>) {
+    /// Records the user's words, and then what comes with them. `links` are files that an editor
+    /// has sent along.
+    pub(super) async fn record_input(&mut self, mut message: UserMessage, links: Vec<String>) {
+        let mut files = Vec::new();
+        for link in &links {
+            files.push(FileMention::parse(link, |path| self.has_path(path)));
+        }
         if let Role::Main {
             attaches_mentions: true,
             ..
@@ -81,21 +89,23 @@ impl Agent {
     }
 
     /// The files that `text` names with `@`.
-    fn find_mentions(&self, text: &str) -> Vec<String> {
-        let workspace = &self.setup.settings.workspace;
-        let exists = |path: &str| workspace.absolute(path).exists();
-        let found = mentions::find(text, exists);
+    fn find_mentions(&self, text: &str) -> Vec<FileMention> {
+        let found = mentions::find(text, |path| self.has_path(path));
         if !found.missing.is_empty() {
             let names = text::first_few(&found.missing, MAX_FILES_NAMED);
             self.events.notice(format!(
                 "not attached, since there is no such file: {names}"
             ));
         }
-        found.paths
+        found.files
+    }
+
+    fn has_path(&self, path: &str) -> bool {
+        self.setup.settings.workspace.absolute(path).exists()
     }
 
     /// Reads each file, and returns a note for each. Images join the message itself.
-    async fn attach(&mut self, files: &[String], message: &mut UserMessage) -> Vec<String> {
+    async fn attach(&mut self, files: &[FileMention], message: &mut UserMessage) -> Vec<String> {
         if files.is_empty() {
             return Vec::new();
         }
@@ -105,20 +115,22 @@ impl Agent {
         let mut room = self.window / ATTACHMENT_DIVISOR;
         for (index, file) in files.iter().enumerate() {
             if index == MAX_ATTACHMENTS || room == 0 {
-                let names = text::first_few(&files[index..], MAX_FILES_NAMED);
+                let rest = files[index..].iter();
+                let rest: Vec<String> = rest.map(|file| file.written.clone()).collect();
+                let names = text::first_few(&rest, MAX_FILES_NAMED);
                 self.events.warn(format!(
                     "not attached, since a message has room for {MAX_ATTACHMENTS} files or a \
                      quarter of the window: {names}"
                 ));
                 break;
             }
-            let workspace = &self.setup.settings.workspace;
-            let (path, lines) = mentions::split(file, |path| workspace.absolute(path).exists());
             let (dispatcher, transcript) = self.dispatcher();
-            let (result, paths) = dispatcher.read_for_user(path, lines, transcript).await;
+            let (result, paths) = dispatcher
+                .read_for_user(&file.path, file.lines, transcript)
+                .await;
             if result.ok {
                 room = room.saturating_sub(text::estimate_tokens(&result.output));
-                let path = frames::attribute(path);
+                let path = frames::attribute(&file.path);
                 notes.push(say!(attachment, path, content = Framed(&result.output)));
                 message.images.extend(result.images);
                 touched.extend(paths);

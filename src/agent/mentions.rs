@@ -17,11 +17,30 @@ pub struct Lines {
     pub count: Option<u32>,
 }
 
+/// A file that a message names, or some of its lines.
+#[derive(Debug, PartialEq)]
+pub struct FileMention {
+    /// As the user wrote it, with any range of lines.
+    pub written: String,
+    pub path: String,
+    pub lines: Option<Lines>,
+}
+
+impl FileMention {
+    pub fn parse(written: &str, exists: impl Fn(&str) -> bool) -> Self {
+        let (path, lines) = split(written, exists);
+        Self {
+            written: written.to_owned(),
+            path: path.to_owned(),
+            lines,
+        }
+    }
+}
+
 /// What a message mentions, in order and once each.
 #[derive(Debug, Default, PartialEq)]
 pub struct Mentions {
-    /// Each may end in a range of lines; see `split`.
-    pub paths: Vec<String>,
+    pub files: Vec<FileMention>,
     /// Those that look like a path and do not exist. `@name` alone is taken for a person.
     pub missing: Vec<String>,
 }
@@ -36,10 +55,11 @@ pub fn find(text: &str, exists: impl Fn(&str) -> bool) -> Mentions {
         if bare.is_empty() {
             continue;
         }
-        let mut spellings = [written, bare].into_iter();
-        match spellings.find(|mention| exists(split(mention, &exists).0)) {
-            Some(path) => add_once(&mut mentions.paths, path),
-            None if bare.contains(['/', '.']) => add_once(&mut mentions.missing, bare),
+        let spellings = [written, bare].into_iter();
+        let mut readings = spellings.map(|spelling| FileMention::parse(spelling, &exists));
+        match readings.find(|file| exists(&file.path)) {
+            Some(file) => add_once(&mut mentions.files, file),
+            None if bare.contains(['/', '.']) => add_once(&mut mentions.missing, bare.to_owned()),
             None => {}
         }
     }
@@ -69,7 +89,7 @@ fn ends_a_path(c: char) -> bool {
 
 /// Takes a mention such as `a.rs:12`, `a.rs:12-20` or `a.rs#L12-L20` apart, unless a file has
 /// that very name.
-pub fn split(mention: &str, exists: impl Fn(&str) -> bool) -> (&str, Option<Lines>) {
+fn split(mention: &str, exists: impl Fn(&str) -> bool) -> (&str, Option<Lines>) {
     let parts = mention.rsplit_once("#L").or(mention.split_once(':'));
     let Some((path, range)) = parts.filter(|(path, _)| !path.is_empty() && !exists(mention)) else {
         return (mention, None);
@@ -97,9 +117,9 @@ pub fn split(mention: &str, exists: impl Fn(&str) -> bool) -> (&str, Option<Line
     (path, Some(lines))
 }
 
-fn add_once(list: &mut Vec<String>, path: &str) {
-    if !list.iter().any(|known| known == path) {
-        list.push(path.to_owned());
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
     }
 }
 
@@ -111,11 +131,15 @@ mod tests {
         find(text, |path| files.contains(&path))
     }
 
+    fn written(mentions: &Mentions) -> Vec<&str> {
+        mentions.files.iter().map(|file| &*file.written).collect()
+    }
+
     #[test]
     fn punctuation_is_no_part_of_a_path() {
         let text = "See @a.rs, (@b.rs) and @c.rs:12. 看@d.rs，好 @a.rs?";
         let found = among(&["a.rs", "b.rs", "c.rs", "d.rs"], text);
-        assert_eq!(found.paths, ["a.rs", "b.rs", "c.rs:12", "d.rs"]);
+        assert_eq!(written(&found), ["a.rs", "b.rs", "c.rs:12", "d.rs"]);
     }
 
     #[test]
@@ -131,7 +155,8 @@ mod tests {
 
     #[test]
     fn quotes_hold_a_path_with_spaces() {
-        assert_eq!(among(&["a b.md"], "read @\"a b.md\" now").paths, ["a b.md"]);
+        let found = among(&["a b.md"], "read @\"a b.md\" now");
+        assert_eq!(written(&found), ["a b.md"]);
     }
 
     #[test]
