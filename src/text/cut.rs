@@ -50,6 +50,13 @@ pub fn tail(text: &str, limit: usize) -> &str {
     }
 }
 
+/// The start and the end of `text`, each within `limit` bytes. They never overlap.
+pub fn ends(text: &str, limit: usize) -> (&str, &str) {
+    let start = head(text, limit);
+    let end = tail(text, limit.min(text.len() - start.len()));
+    (start, end)
+}
+
 /// Like `head`, but a cut moves back to just after a newline if one is near.
 pub fn head_at_line_end(text: &str, limit: usize) -> &str {
     let kept = head(text, limit);

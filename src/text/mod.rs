@@ -11,7 +11,7 @@ use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-pub use cut::{head, head_at_line_end, one_line, tail};
+pub use cut::{ends, head, head_at_line_end, one_line, tail};
 pub use decode::Charset;
 pub use escapes::{EscapeStripper, is_unprintable, strip_escapes, visible};
 pub use fences::Fences;

@@ -113,8 +113,7 @@ fn cut(task: &mut Message, room: u64) {
         && user.text.len() as u64 > room
     {
         let bytes = SHARES.cut_task_end.of(room) as usize;
-        let start = text::head(&user.text, bytes);
-        let end = text::tail(&user.text, bytes);
+        let (start, end) = text::ends(&user.text, bytes);
         user.text = say!(task_cut, start = Framed(start), end = Framed(end));
     }
     task.drop_images();

@@ -90,8 +90,7 @@ fn without_middle(whole: &str, limit: usize) -> String {
     if whole.len() <= limit {
         return whole.to_owned();
     }
-    let head = text::head(whole, limit / 2);
-    let tail = text::tail(whole, limit / 2);
+    let (head, tail) = text::ends(whole, limit / 2);
     let bytes = whole.len() - head.len() - tail.len();
     say!(trace_gap, head, bytes, tail)
 }
