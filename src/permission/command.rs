@@ -10,7 +10,7 @@ use super::{
     prefix::{self, DenyMatch},
     rules::Rules,
     script::{Part, Script},
-    typed,
+    typing,
     verdict::{Access, Concern, Verdict},
 };
 use crate::{protocol::Mode, text};
@@ -130,7 +130,7 @@ fn confirm_what_may_hide_a_denied_prefix(case: &CommandCase<'_>) -> Option<Verdi
     if case.settings.deny.is_empty() {
         return None;
     }
-    if case.denial.is_none() && (!case.script.is_opaque || typed::is_bare_shell(case.command)) {
+    if case.denial.is_none() && (!case.script.is_opaque || typing::is_bare_shell(case.command)) {
         return None;
     }
     // A yes also grants the access that was asked for, so the question must name it.

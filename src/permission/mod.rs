@@ -1,8 +1,8 @@
 //! Whether an action runs, needs confirmation or is refused.
 //!
-//! The policies are in `command`, `write` and `external`, each as a short list of rules. They only
-//! decide: asking the user and running the action are up to the caller. The other files work out
-//! what a command line would run, and match that against prefixes.
+//! The policies are in `command`, `write`, `external` and `job_input`, each as a short list of rules.
+//! They only decide: asking the user and running the action are up to the caller. The other files
+//! work out what a command line would run, and match that against prefixes.
 
 mod approvals;
 mod case;
@@ -16,6 +16,7 @@ mod guess;
 mod hosts;
 mod installs;
 mod invocation;
+mod job_input;
 mod limits;
 mod managers;
 mod named;
@@ -33,18 +34,19 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod tidying;
-mod typed;
+mod typing;
 mod verdict;
 mod word;
 mod wrappers;
 mod write;
 
 pub use approvals::Approvals;
+pub use job_input::JobOrigin;
 pub use limits::CommandLimits;
 pub use named::PlannedCall;
 pub use named_commands::may_run;
 pub use offer::network_flag;
 pub use rules::Rules;
 pub use tidying::Surroundings;
-pub use typed::{JobOrigin, Typed, Typing};
+pub use typing::{Typed, Typing};
 pub use verdict::{Access, Concern, Verdict};

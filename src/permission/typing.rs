@@ -1,19 +1,11 @@
-//! The policy for what is typed into a job.
-//!
-//! What a shell gets is a command line, and is judged as one. Any other program could have been
-//! given the same code as an argument, as in `python3 -c`, so its input is only searched for
-//! denied and destructive commands, in case a shell stands behind it.
+//! Reading what is typed into a job: which of it is shell code, and what it leaves unfinished.
 
 use super::{
     invocation::{Invocation, is_glob, program_name},
-    limits::CommandLimits,
-    named_commands, prefix,
-    rules::Rules,
+    prefix,
     script::Script,
-    verdict::{Access, Concern, Verdict},
     word::literal,
 };
-use crate::protocol::Mode;
 
 const SHELLS: [&str; 9] = [
     "sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh",
@@ -64,19 +56,11 @@ pub struct Typed {
     /// It only interrupts, or ends the input.
     pub only_stops: bool,
     /// Shell code, which is judged like any command.
-    commands: String,
+    pub(super) commands: String,
     /// What would be run if it were shell code. It must only not be denied or destructive.
-    suspects: String,
+    pub(super) suspects: String,
     /// A shell may run other words than these, after completing or recalling some.
-    is_blind: bool,
-}
-
-/// How a job came to run.
-pub struct JobOrigin {
-    pub command: String,
-    pub asked: Access,
-    pub granted: Access,
-    pub has_sandbox: bool,
+    pub(super) is_blind: bool,
 }
 
 impl Typing {
@@ -198,117 +182,6 @@ impl Typed {
     }
 }
 
-impl Rules {
-    /// Decides on input to a job. A refusal of any part wins over a question about another.
-    pub fn judge_input(&self, typed: &Typed, job: &JobOrigin) -> Verdict {
-        if typed.only_stops {
-            return Verdict::Allow;
-        }
-        let verdicts = [
-            self.judge_typed_commands(typed, job),
-            self.confirm_using_a_confirmed_program(typed, job),
-            self.judge_suspects(typed),
-            self.confirm_blind_input(typed),
-        ];
-        let mut strictest = Verdict::Allow;
-        for verdict in verdicts {
-            if matches!(verdict, Verdict::Refuse(_)) {
-                return verdict;
-            }
-            if strictest == Verdict::Allow {
-                strictest = verdict;
-            }
-        }
-        strictest
-    }
-
-    /// They run with the job's access, so each must deserve that by itself.
-    fn judge_typed_commands(&self, typed: &Typed, job: &JobOrigin) -> Verdict {
-        if typed.commands.trim().is_empty() {
-            return Verdict::Allow;
-        }
-        let mut rules = self.clone();
-        rules.surroundings.has_a_past = true;
-        let (verdict, _) = rules.judge_command(&typed.commands, job.granted, job.has_sandbox);
-        verdict
-    }
-
-    /// A yes to `python3` was no yes to all the Python that follows. An approved prefix is.
-    fn confirm_using_a_confirmed_program(&self, typed: &Typed, job: &JobOrigin) -> Verdict {
-        let mode = self.settings.mode;
-        if mode == Mode::Full || typed.commands == typed.text {
-            return Verdict::Allow;
-        }
-        let reason = if job.granted == Access::Full {
-            say!(because_job_is_unconfined)
-        } else if job.granted == Access::Network && !self.settings.network {
-            say!(because_job_has_network)
-        } else if !job.has_sandbox {
-            say!(because_no_sandbox)
-        } else if mode == Mode::Ask {
-            say!(because_ask_mode)
-        } else {
-            return Verdict::Allow;
-        };
-        match self.judge_command(&job.command, job.asked, job.has_sandbox) {
-            (Verdict::Allow, access) if access == job.granted => Verdict::Allow,
-            (Verdict::Confirm(concern), _) => Verdict::Confirm(Concern {
-                reason,
-                advice: None,
-                ..concern
-            }),
-            _ => Verdict::Confirm(Concern::because(reason)),
-        }
-    }
-
-    fn judge_suspects(&self, typed: &Typed) -> Verdict {
-        if typed.suspects.is_empty() {
-            return Verdict::Allow;
-        }
-        let mut rules = self.clone();
-        if rules.settings.mode == Mode::Ask {
-            rules.settings.mode = Mode::Auto;
-        }
-        let has_sandbox = true;
-        let (verdict, _) = rules.judge_command(&typed.suspects, Access::Sandbox, has_sandbox);
-        verdict
-    }
-
-    fn confirm_blind_input(&self, typed: &Typed) -> Verdict {
-        let has_guards =
-            !self.settings.deny.is_empty() || named_commands::has_guards(&self.settings);
-        let checks_nothing = self.settings.mode == Mode::Full && !has_guards;
-        if !typed.is_blind || checks_nothing {
-            return Verdict::Allow;
-        }
-        let mut concern = Concern::because(say!(because_blind_input));
-        concern.advice = Some(say!(type_plainly_instead));
-        Verdict::Confirm(concern)
-    }
-}
-
-impl CommandLimits {
-    /// Like `judge`, for input to a job that was started within these limits.
-    pub fn judge_input(&self, typed: &Typed) -> Verdict {
-        if typed.only_stops || *self == Self::default() {
-            return Verdict::Allow;
-        }
-        if typed.is_blind {
-            return Verdict::Refuse(Concern::because(say!(because_blind_input)));
-        }
-        if !typed.commands.trim().is_empty()
-            && let refusal @ Verdict::Refuse(_) = self.judge(&typed.commands)
-        {
-            return refusal;
-        }
-        let barred = Self {
-            only: None,
-            never: self.never.clone(),
-        };
-        barred.judge(&typed.suspects)
-    }
-}
-
 /// Whether `command` is only a shell with nothing to run. As a job it runs what is typed, which is
 /// judged, and otherwise it finds its input empty.
 pub fn is_bare_shell(command: &str) -> bool {
@@ -387,95 +260,4 @@ fn unfinished_end(text: &str, is_shell: bool) -> &str {
         start = before.rfind('\n').map_or(0, |end| end + 1);
     }
     &text[start..]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The verdict on the last of `inputs`, in auto mode with `touch` denied.
-    fn verdict(command: &str, inputs: &[&str]) -> &'static str {
-        let mut rules = Rules::default();
-        rules.settings.mode = Mode::Auto;
-        rules.settings.deny = vec!["touch".to_owned()];
-        let job = JobOrigin {
-            command: command.to_owned(),
-            asked: Access::Sandbox,
-            granted: Access::Sandbox,
-            has_sandbox: true,
-        };
-        let mut typing = Typing::at_start_of(command);
-        let mut verdict = Verdict::Allow;
-        for input in inputs {
-            let typed = typing.read(input);
-            verdict = rules.judge_input(&typed, &job);
-            typing = typed.sequel;
-        }
-        match verdict {
-            Verdict::Allow => "allow",
-            Verdict::Confirm(_) => "confirm",
-            Verdict::Refuse(_) => "refuse",
-        }
-    }
-
-    #[test]
-    fn a_denied_command_is_found_however_it_is_typed() {
-        let ways: [&[&str]; 6] = [
-            &["touch x\n"],
-            &["ls\rtouch x\r"],
-            &["tou", "ch x\n"],
-            &["tou\\\n", "ch x\n"],
-            &["tou\x04ch x\n"],
-            &["toux\x7fch x\n"],
-        ];
-        for inputs in ways {
-            for command in ["bash", "./console"] {
-                assert_eq!(verdict(command, inputs), "refuse", "{command} {inputs:?}");
-            }
-        }
-        assert_eq!(verdict("sh", &["echo '\n", "'; touch x #'\n"]), "refuse");
-        assert_eq!(verdict("gdb a.out", &["shell touch x\n"]), "refuse");
-        assert_eq!(verdict("ipython", &["!touch x\n"]), "refuse");
-    }
-
-    #[test]
-    fn what_a_shell_would_complete_or_recall_is_a_question() {
-        for input in ["tou\t x\n", "\x1b[A\n", "!ec\n", "^ls^x\n", "$X y\n"] {
-            assert_eq!(verdict("bash", &[input]), "confirm", "{input:?}");
-            assert_eq!(verdict("gdb", &["shell\n", input]), "confirm", "{input:?}");
-        }
-    }
-
-    #[test]
-    fn a_destructive_command_is_a_question() {
-        for command in ["bash", "./console"] {
-            assert_eq!(verdict(command, &["git reset --hard\n"]), "confirm");
-        }
-    }
-
-    #[test]
-    fn a_variable_that_earlier_input_may_have_set_is_no_temp_folder() {
-        let inputs = ["d=src\n", "false && d=$(mktemp -d); rm -rf $d\n"];
-        assert_eq!(verdict("bash", &inputs), "confirm");
-    }
-
-    #[test]
-    fn code_for_a_repl_raises_no_question() {
-        let inputs = [
-            "print(6 * 7, 'it is', f\"{x!r}\")\n",
-            "def f(a):\n\treturn [x for x in a if x]\n\n",
-            "{'git': 1}['git']\n",
-            "p $rax\n",
-            "!x = f(1)\n",
-            "eval(code)\n",
-            "source f\n",
-            "print(\"it's\")  # don't touch\n",
-            "select * from t;\n",
-            "\x1b[B\r",
-            "\x03",
-        ];
-        for input in inputs {
-            assert_eq!(verdict("python3", &[input]), "allow", "{input:?}");
-        }
-    }
 }
