@@ -159,6 +159,42 @@ fn a_budget_stops_an_evaluation() {
     assert_eq!(report["complete"], false);
 }
 
+/// One trial of two requests, on a model whose prices are known.
+const ONE_TRIAL: [&str; 5] = ["-m", "claude-sonnet-5-6", "--runs", "1", "--json"];
+
+/// Runs `ONE_TRIAL` with a budget that its first request spends.
+fn evaluate_until_cut_off(project: &Project) -> Run {
+    let flags = [&ONE_TRIAL[..], &["--max-cost", "0.000001"]].concat();
+    evaluate(project, obedient, &flags).exits(4)
+}
+
+fn reported_cost(run: &Run) -> f64 {
+    run.json()["variants"][0]["cost_usd"].as_f64().unwrap()
+}
+
+#[test]
+fn a_trial_that_the_budget_cuts_off_has_a_cost_and_no_score() {
+    let run = evaluate_until_cut_off(&project_with(EASY_SUITE));
+
+    assert_eq!(run.requests.len(), 1);
+    assert_eq!(run.json()["variants"][0]["trials"], 0);
+    assert!(reported_cost(&run) >= 0.000001);
+}
+
+#[test]
+fn the_cost_of_a_trial_that_was_cut_off_outlasts_the_interruption() {
+    let project = project_with(EASY_SUITE);
+    let cut_off = evaluate_until_cut_off(&project);
+    let resumed = evaluate(&project, obedient, &ONE_TRIAL).ok();
+
+    let results = project.read(resumed.json()["results"].as_str().unwrap());
+    let trial_line = results.lines().find(|line| line.contains("\"trial\""));
+    let trial: serde_json::Value = serde_json::from_str(trial_line.unwrap()).unwrap();
+    let lost = reported_cost(&resumed) - trial["cost_usd"].as_f64().unwrap();
+    assert!(lost > 0.0);
+    assert!((lost - reported_cost(&cut_off)).abs() < 1e-9);
+}
+
 #[test]
 fn an_evaluation_goes_on_after_each_interruption() {
     let project = project_with(SUITE);

@@ -36,7 +36,7 @@ use crate::{
 use ablate::Ablation;
 use rehearsal::rehearse_all;
 use results::{Results, Trial, TrialStatus};
-use trial::PlannedTrial;
+use trial::{PlannedTrial, TrialEnd};
 
 pub use lab::Lab;
 pub use suite::Suite;
@@ -130,13 +130,19 @@ impl Evaluation {
         let logs = self.results.logs();
         let open = open_trials(&self.suite, self.runs, &self.results.trials);
         events.activity(progress.bar());
-        let running = trial::carry_out_all(lab, open, &logs, |trial| {
-            progress.count(&trial);
-            events.activity(progress.bar());
-            if !shows_bar {
-                events.notice(progress.line(&trial));
-            }
-            if let Err(error) = self.results.add(trial) {
+        let running = trial::carry_out_all(lab, open, &logs, |end| {
+            let saved = match end {
+                TrialEnd::Finished(trial) => {
+                    progress.count(&trial);
+                    events.activity(progress.bar());
+                    if !shows_bar {
+                        events.notice(progress.line(&trial));
+                    }
+                    self.results.add(trial)
+                }
+                TrialEnd::CutOff(trial) => self.results.add_unfinished(trial),
+            };
+            if let Err(error) = saved {
                 let path = self.results.path().display();
                 lab.warn(format!("results cannot be saved in {path}: {error}"));
             }

@@ -57,13 +57,25 @@ impl Trial {
     }
 }
 
+/// What a trial has used that left no result, and so is run again. This is a stored format.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "unfinished")]
+pub struct UnfinishedTrial {
+    pub variant: String,
+    pub usage: Usage,
+    /// `None` if the model's prices are unknown.
+    pub cost_usd: Option<f64>,
+}
+
 /// The trials of one evaluation, and the writer of their file.
 ///
 /// Trials cost money, so each is on disk as soon as it is added. The file holds an `evaluation`
-/// line, a line for each trial, and a `finished` line. Without that last line it can be resumed.
+/// line, a `trial` or an `unfinished` line for each trial, and a `finished` line. Without that last
+/// line it can be resumed.
 pub struct Results {
     journal: Journal,
     pub trials: Vec<Trial>,
+    pub unfinished: Vec<UnfinishedTrial>,
 }
 
 impl Results {
@@ -88,6 +100,7 @@ impl Results {
         Ok(Self {
             journal,
             trials: Vec::new(),
+            unfinished: Vec::new(),
         })
     }
 
@@ -106,15 +119,30 @@ impl Results {
         }
 
         let mut trials = Vec::new();
+        let mut unfinished = Vec::new();
         for line in lines {
-            // The provider may be back, so its failures are left out, to be tried again.
-            if let Ok(trial) = Trial::deserialize(line)
-                && trial.status != TrialStatus::Error
-            {
-                trials.push(trial);
+            if line["type"] == "unfinished" {
+                unfinished.extend(UnfinishedTrial::deserialize(line).ok());
+                continue;
+            }
+            match Trial::deserialize(line) {
+                // The provider may be back, so its failures are tried again. Their cost stays.
+                Ok(trial) if trial.status == TrialStatus::Error => {
+                    unfinished.push(UnfinishedTrial {
+                        variant: trial.variant,
+                        usage: trial.usage,
+                        cost_usd: trial.cost_usd,
+                    });
+                }
+                Ok(trial) => trials.push(trial),
+                Err(_) => {}
             }
         }
-        Ok(Some(Self { journal, trials }))
+        Ok(Some(Self {
+            journal,
+            trials,
+            unfinished,
+        }))
     }
 
     pub fn path(&self) -> &Path {
@@ -132,7 +160,18 @@ impl Results {
         trial.detail.mask();
         let line = serde_json::to_string(&trial);
         self.trials.push(trial);
-        self.journal.append(&line?)?;
+        self.save(&line?)
+    }
+
+    /// Like `add`, for a trial that was cut off.
+    pub fn add_unfinished(&mut self, trial: UnfinishedTrial) -> io::Result<()> {
+        let line = serde_json::to_string(&trial);
+        self.unfinished.push(trial);
+        self.save(&line?)
+    }
+
+    fn save(&mut self, line: &str) -> io::Result<()> {
+        self.journal.append(line)?;
         self.journal.sync()
     }
 

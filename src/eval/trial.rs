@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 
 use super::{
     lab::{CommandFault, Lab, Stage},
-    results::{Trial, TrialStatus},
+    results::{Trial, TrialStatus, UnfinishedTrial},
     suite::{SuiteTask, Variant},
 };
 use crate::{
@@ -26,6 +26,13 @@ pub struct PlannedTrial<'a> {
     pub variant: &'a Variant,
     /// From 1.
     pub run: u32,
+}
+
+/// What became of a trial whose agent has run.
+pub enum TrialEnd {
+    Finished(Trial),
+    /// `--max-cost` has stopped it, so it says nothing about the model.
+    CutOff(UnfinishedTrial),
 }
 
 /// Whether a trial passed, and why not.
@@ -44,7 +51,7 @@ impl Trial {
     }
 }
 
-/// Carries out the trials in order, `lab.jobs` at a time, and hands each to `finished` as it ends.
+/// Carries out the trials in order, `lab.jobs` at a time, and hands each to `ended`.
 ///
 /// Once the lab is stopped no further trial starts, but those under way may still finish. The
 /// error is the reason for the stop.
@@ -52,7 +59,7 @@ pub async fn carry_out_all(
     lab: &Lab,
     trials: Vec<PlannedTrial<'_>>,
     logs: &Path,
-    mut finished: impl FnMut(Trial),
+    mut ended: impl FnMut(TrialEnd),
 ) -> Result<()> {
     let until_stopped = trials
         .into_iter()
@@ -62,7 +69,7 @@ pub async fn carry_out_all(
         .buffer_unordered(lab.jobs.get());
     while let Some(result) = running.next().await {
         match result {
-            Ok(trial) => finished(trial),
+            Ok(end) => ended(end),
             Err(failure) => {
                 lab.stopped_by.get_or_init(|| failure);
             }
@@ -75,12 +82,22 @@ pub async fn carry_out_all(
 }
 
 impl PlannedTrial<'_> {
-    /// An error means that the trial says nothing, and that no further one should start.
-    async fn carry_out(self, lab: &Lab, logs: &Path) -> Result<Trial> {
+    /// An error means that the agent has not run, and that no further trial should start.
+    async fn carry_out(self, lab: &Lab, logs: &Path) -> Result<TrialEnd> {
         lab.runtime.budget().check()?;
         let stage = lab.stage(self.task, self.variant).await?;
         let (outcome, log) = run_agent(lab, &stage, self.task.prompt.clone(), logs).await?;
-        let judgement = self.judge(lab, &stage, &outcome).await?;
+        let judgement = match self.judge(lab, &stage, &outcome).await {
+            Ok(judgement) => judgement,
+            Err(failure) => {
+                lab.stopped_by.get_or_init(|| failure);
+                return Ok(TrialEnd::CutOff(UnfinishedTrial {
+                    variant: self.variant.name.clone(),
+                    usage: outcome.usage,
+                    cost_usd: outcome.cost,
+                }));
+            }
+        };
         stage.copy.remove().await;
         let trial = Trial {
             task: self.task.name.clone(),
@@ -102,7 +119,7 @@ impl PlannedTrial<'_> {
                 lab.warn(format!("cannot save {}: {error}", path.display()));
             }
         }
-        Ok(trial)
+        Ok(TrialEnd::Finished(trial))
     }
 
     /// Only what the model did may count against it. In order: a fault of the provider's is an

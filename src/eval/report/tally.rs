@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{
     eval::{
         Evaluation,
-        results::{Trial, TrialStatus},
+        results::{Trial, TrialStatus, UnfinishedTrial},
         stats::{Difference, Score},
     },
     message::Usage,
@@ -14,10 +14,12 @@ use crate::{
 /// The trials of one variant.
 ///
 /// A trial in which the provider failed says nothing about the variant. So it is left out of
-/// scores and means, but it does count towards the cost and the total usage.
+/// scores and means, but it does count towards the cost and the total usage. So does one that
+/// was cut off.
 pub struct Tally<'a> {
     pub name: &'a str,
     pub trials: Vec<&'a Trial>,
+    unfinished: Vec<&'a UnfinishedTrial>,
     pub total: Sums,
     /// In the suite's order.
     pub by_task: Vec<Sums>,
@@ -73,6 +75,9 @@ impl Tally<'_> {
         for trial in &self.trials {
             total += trial.usage;
         }
+        for trial in &self.unfinished {
+            total += trial.usage;
+        }
         total
     }
 
@@ -80,6 +85,9 @@ impl Tally<'_> {
     pub fn cost(&self) -> Option<f64> {
         let mut total = 0.0;
         for trial in &self.trials {
+            total += trial.cost_usd?;
+        }
+        for trial in &self.unfinished {
             total += trial.cost_usd?;
         }
         Some(total)
@@ -100,6 +108,7 @@ pub fn tally_variants(evaluation: &Evaluation) -> Vec<Tally<'_>> {
         tallies.push(Tally {
             name: &variant.name,
             trials: Vec::new(),
+            unfinished: Vec::new(),
             total: Sums::default(),
             by_task: vec![Sums::default(); suite.tasks.len()],
             difference: None,
@@ -114,6 +123,11 @@ pub fn tally_variants(evaluation: &Evaluation) -> Vec<Tally<'_>> {
             tally.trials.push(trial);
             tally.total.add(trial);
             tally.by_task[task].add(trial);
+        }
+    }
+    for trial in &evaluation.results.unfinished {
+        if let Some(&variant) = variant_indices.get(&trial.variant) {
+            tallies[variant].unfinished.push(trial);
         }
     }
 

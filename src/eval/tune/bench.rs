@@ -17,7 +17,7 @@ use crate::{
         results::{Trial, TrialStatus},
         stats::Score,
         suite::Variant,
-        trial::{PlannedTrial, carry_out_all},
+        trial::{PlannedTrial, TrialEnd, carry_out_all},
     },
     failure::{Blame, Failure, Result},
     frontend::summary::dollars,
@@ -166,7 +166,11 @@ impl ModelBench<'_> {
         let logs = self.state.logs();
         let mut errors = Vec::new();
         self.show_activity(&describe_phase(phase));
-        let running = carry_out_all(lab, open, &logs, |trial| {
+        let running = carry_out_all(lab, open, &logs, |end| {
+            // `Tuning::sum_up` accounts for all that was cut off.
+            let TrialEnd::Finished(trial) = end else {
+                return;
+            };
             if trial.status == TrialStatus::Error {
                 errors.push(trial);
             } else {
