@@ -109,7 +109,7 @@ pub fn needs_trust(target: &Target, text: &str) -> bool {
     target.path.starts_with(FAMILY_FOLDER) && !front_matter_of(text).is_empty()
 }
 
-/// Unlike `Preview::take`, this opens no session.
+/// Unlike `Preview::take`, this opens no session, which would repeat its warnings for every text.
 async fn preview(
     lab: &Lab,
     task: &SuiteTask,
