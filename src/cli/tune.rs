@@ -6,7 +6,7 @@ use super::{args::TuneArgs, eval};
 use crate::{
     eval::{
         Lab, Suite,
-        tune::{Target, TuneOptions, Tuning, report},
+        tune::{PreparedTuning, TuneOptions, TunedFile, report},
     },
     failure::{Failure, Result},
     frontend::{Console, TerminalView},
@@ -28,7 +28,7 @@ async fn tune(
     console: &mut Console,
 ) -> Result<()> {
     let screen = Rc::clone(&console.screen);
-    let target = Target::load(args.target.as_deref(), lab)?;
+    let target = TunedFile::load(args.target.as_deref(), lab)?;
     let options = TuneOptions {
         budget: args.budget as usize,
         runs: args.trials.runs,
@@ -37,7 +37,7 @@ async fn tune(
         restarts: args.trials.restart,
     };
     let preparing = console.show_while(&mut view, async |events| {
-        Tuning::prepare(lab, suite, target, options, events).await
+        PreparedTuning::prepare(lab, suite, target, options, events).await
     });
     let tuning = preparing.await?;
     let mut state = tuning.open_state(lab)?;

@@ -26,7 +26,7 @@ const KEPT_FILES: [&str; 3] = ["index", "info/exclude", "info/attributes"];
 /// Giving it back only writes files. No git is run on the agent's repository outside the sandbox,
 /// so no hook or setting that the agent has planted there takes effect.
 #[derive(Clone)]
-pub struct History {
+pub struct WithheldHistory {
     pub folder: PathBuf,
     /// The branch of the sealed copy.
     branch: String,
@@ -41,7 +41,7 @@ struct Graft {
     replacement: String,
 }
 
-impl History {
+impl WithheldHistory {
     /// Gives the copy at `root` a new repository, whose one commit has its present files.
     ///
     /// `forced` are committed even if git ignores them. The old repository moves into `vault`.

@@ -11,7 +11,7 @@ use super::{
     commit::FixCommit,
     copy::ProjectCopy,
     file_set::{FileSet, is_reached_directly},
-    history::{self, History},
+    history::{self, WithheldHistory},
     lab::Lab,
     seal::{self, Seal},
     suite::{SuiteTask, Variant, fault},
@@ -39,7 +39,7 @@ pub struct Stage {
 
 /// What the agent does not get, and the check does.
 struct Withheld {
-    history: History,
+    history: WithheldHistory,
     tests: FileSet,
     /// The suite, if the copy had it.
     hidden: FileSet,
@@ -233,7 +233,7 @@ impl Lab {
         let hidden = hidden.map_err(|error| format!("cannot hide the suite: {error}"))?;
         let has_past = task.dir.is_none();
         let history =
-            History::take_from(&self.git, &copy.root, copy.vault(), laid, has_past).await?;
+            WithheldHistory::take_from(&self.git, &copy.root, copy.vault(), laid, has_past).await?;
         Ok(Withheld {
             history,
             tests,

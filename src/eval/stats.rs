@@ -69,7 +69,7 @@ impl Score {
 /// Trials of one task tend to agree, so they are not independent. The task is therefore the unit:
 /// many trials of a few tasks never make a difference certain.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Difference {
+pub struct PairedDifference {
     /// The mean over tasks of the change in pass rate.
     pub mean: f64,
     pub interval: Interval,
@@ -77,7 +77,7 @@ pub struct Difference {
     pub tasks: usize,
 }
 
-impl Difference {
+impl PairedDifference {
     /// Compares two variants, each given as a score for every task in the same order. `None` if
     /// they have finished no task in common.
     ///
@@ -168,10 +168,10 @@ mod tests {
     }
 
     /// Each variant is given as its passes on every task, out of `trials`.
-    fn compare(baseline: &[u32], other: &[u32], trials: u32) -> Difference {
+    fn compare(baseline: &[u32], other: &[u32], trials: u32) -> PairedDifference {
         let baseline: Vec<Score> = baseline.iter().map(|&n| score(n, trials)).collect();
         let other: Vec<Score> = other.iter().map(|&n| score(n, trials)).collect();
-        Difference::paired(&baseline, &other).unwrap()
+        PairedDifference::paired(&baseline, &other).unwrap()
     }
 
     /// `binomtest(…).proportion_ci(method="wilson")`
@@ -196,7 +196,7 @@ mod tests {
     fn a_corrected_interval_agrees_with_scipy() {
         let baseline = [2, 5, 9, 0, 7, 4].map(|passed| score(passed, 10));
         let other = [6, 5, 10, 8, 6, 9].map(|passed| score(passed, 10));
-        let difference = Difference::corrected(&baseline, &other, 5).unwrap();
+        let difference = PairedDifference::corrected(&baseline, &other, 5).unwrap();
         assert_interval(difference.interval, -0.28133, 0.84799);
     }
 
@@ -210,7 +210,7 @@ mod tests {
             let baseline = draw(&mut random, &rates);
             let mut others = (0..10).map(|_| draw(&mut random, &rates));
             if others.any(|other| {
-                Difference::corrected(&baseline, &other, 10)
+                PairedDifference::corrected(&baseline, &other, 10)
                     .unwrap()
                     .is_beyond_noise()
             }) {

@@ -29,7 +29,7 @@ const MAX_NAME_WORDS: usize = 6;
 const MAX_TITLE_BYTES: usize = 60;
 
 /// A task that has not been tried yet.
-pub struct Candidate {
+pub struct CandidateTask {
     pub task: SuiteTask,
     /// The commit's short id and subject, on one line that is safe to show.
     pub title: String,
@@ -49,7 +49,7 @@ struct SortedFiles<'a> {
     deleted: Vec<&'a Path>,
 }
 
-impl Candidate {
+impl CandidateTask {
     /// `folder` leads from the project's root to where the check runs.
     pub fn of(
         commit: &LoggedCommit,

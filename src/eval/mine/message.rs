@@ -28,7 +28,7 @@ const DIFF_FENCES: [&str; 3] = ["```diff", "```patch", "```suggestion"];
 
 /// Where in a message a line stands.
 #[derive(Clone, Copy, PartialEq)]
-enum Passage {
+enum MessagePart {
     Prose,
     Diff,
     FencedDiff,
@@ -39,18 +39,18 @@ pub fn for_prompt(message: &str) -> String {
     let message = message.replace("\r\n", "\n");
     let message = text::strip_escapes(&message);
     let mut kept: Vec<&str> = Vec::new();
-    let mut passage = Passage::Prose;
+    let mut passage = MessagePart::Prose;
     for (index, line) in message.lines().enumerate() {
         let line = line.trim_end();
-        let closes_fence = passage == Passage::FencedDiff && line.trim_start() == "```";
+        let closes_fence = passage == MessagePart::FencedDiff && line.trim_start() == "```";
         if closes_fence {
-            passage = Passage::Prose;
+            passage = MessagePart::Prose;
             continue;
         }
         passage = passage_of(line, passage);
         let repeats_blank = line.is_empty() && kept.last() == Some(&"");
         let is_subject = index == 0;
-        if passage == Passage::Prose && !repeats_blank && (is_subject || !is_trailer(line)) {
+        if passage == MessagePart::Prose && !repeats_blank && (is_subject || !is_trailer(line)) {
             kept.push(line);
         }
     }
@@ -63,18 +63,18 @@ pub fn is_revert(message: &str) -> bool {
     message.starts_with("Revert \"") || message.contains("\nThis reverts commit ")
 }
 
-fn passage_of(line: &str, previous: Passage) -> Passage {
+fn passage_of(line: &str, previous: MessagePart) -> MessagePart {
     let words = line.trim_start();
-    if previous == Passage::FencedDiff || DIFF_FENCES.contains(&words) {
-        return Passage::FencedDiff;
+    if previous == MessagePart::FencedDiff || DIFF_FENCES.contains(&words) {
+        return MessagePart::FencedDiff;
     }
     let continues_diff = line.is_empty()
         || line.starts_with([' ', '\t', '+', '-', '\\'])
         || starts_with_any(line, &DIFF_HEADERS);
-    if starts_with_any(words, &DIFF_OPENINGS) || (previous == Passage::Diff && continues_diff) {
-        return Passage::Diff;
+    if starts_with_any(words, &DIFF_OPENINGS) || (previous == MessagePart::Diff && continues_diff) {
+        return MessagePart::Diff;
     }
-    Passage::Prose
+    MessagePart::Prose
 }
 
 fn is_trailer(line: &str) -> bool {

@@ -22,10 +22,10 @@ use crate::{
     protocol::EventSender,
     text::{self, counted},
 };
-use candidate::Candidate;
+use candidate::CandidateTask;
 use output::MinedSuite;
 use search::{CandidateSearch, Stretch};
-use tally::{DropReason, Tally};
+use tally::{DropCounts, DropReason};
 use validate::{Rejection, validate};
 
 /// While the check has never passed, the mining gives up after this many candidates.
@@ -57,7 +57,7 @@ pub struct Mining {
     /// The names of the kept tasks.
     kept: Vec<String>,
     fingerprints: BTreeSet<String>,
-    dropped: Tally,
+    dropped: DropCounts,
     /// How many candidates were tried.
     tried: usize,
     /// Whether the check has passed on any commit.
@@ -70,8 +70,8 @@ pub struct Mining {
 
 /// A stretch of the history, and how its candidate fared.
 struct TriedStretch {
-    passed_over: Tally,
-    trial: Option<(Candidate, Result<(), Rejection>)>,
+    passed_over: DropCounts,
+    trial: Option<(CandidateTask, Result<(), Rejection>)>,
 }
 
 impl Mining {
@@ -87,7 +87,7 @@ impl Mining {
             suite: MinedSuite::at(out)?,
             kept: Vec::new(),
             fingerprints: BTreeSet::new(),
-            dropped: Tally::new(),
+            dropped: DropCounts::new(),
             tried: 0,
             has_passed: false,
             unrunnable: 0,
@@ -158,7 +158,7 @@ impl Mining {
 
     fn settle(
         &mut self,
-        candidate: Candidate,
+        candidate: CandidateTask,
         verdict: Result<(), Rejection>,
         events: &EventSender,
     ) -> Result<()> {
@@ -184,7 +184,7 @@ impl Mining {
 
     fn drop_candidate(
         &mut self,
-        candidate: &Candidate,
+        candidate: &CandidateTask,
         reason: DropReason,
         detail: &str,
         events: &EventSender,
@@ -198,7 +198,7 @@ impl Mining {
         events.notice(line);
     }
 
-    fn note_fault(&mut self, candidate: &Candidate, rejection: &Rejection) {
+    fn note_fault(&mut self, candidate: &CandidateTask, rejection: &Rejection) {
         self.has_passed |= rejection.has_passed;
         if self.has_passed {
             return;

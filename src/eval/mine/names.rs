@@ -140,7 +140,7 @@ impl<'a> Vocabulary<'a> {
                 is_in_signature = false;
             }
             is_in_signature |= FUNCTION_KEYWORDS.contains(&token);
-            self.add(&Occurrence {
+            self.add(&TokenInContext {
                 token,
                 previous,
                 gap: gap.rsplit('\n').next().unwrap_or_default().trim(),
@@ -153,7 +153,7 @@ impl<'a> Vocabulary<'a> {
         });
     }
 
-    fn add(&mut self, occurrence: &Occurrence<'a>) {
+    fn add(&mut self, occurrence: &TokenInContext<'a>) {
         if let Some(flag) = occurrence.flag() {
             self.all.insert(flag);
             self.introduced.insert(flag);
@@ -179,7 +179,7 @@ impl<'a> Vocabulary<'a> {
 }
 
 /// A name, string or comment, and what stands around it.
-struct Occurrence<'a> {
+struct TokenInContext<'a> {
     token: &'a str,
     /// The token before it on its line, or nothing.
     previous: &'a str,
@@ -190,7 +190,7 @@ struct Occurrence<'a> {
     is_in_signature: bool,
 }
 
-impl<'a> Occurrence<'a> {
+impl<'a> TokenInContext<'a> {
     /// The `--flag` that a string starts with.
     fn flag(&self) -> Option<&'a str> {
         let content = self.token.strip_prefix(['"', '\''])?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Mining, candidate::Candidate, tally::DropReason, validate::Rejection};
+use super::{Mining, candidate::CandidateTask, tally::DropReason, validate::Rejection};
 use crate::{
     failure::Failure,
     frontend::Screen,
@@ -54,7 +54,7 @@ pub fn print_tally(screen: &Screen, mining: &Mining, out: &str, next: &str) {
 }
 
 /// The error for a check that has passed on no commit, with one candidate as the example.
-pub(super) fn check_never_passed(candidate: &Candidate, rejection: &Rejection) -> Failure {
+pub(super) fn check_never_passed(candidate: &CandidateTask, rejection: &Rejection) -> Failure {
     let fix = match rejection.reason {
         DropReason::SetupFailed => "Make --setup work in a fresh clone of that commit's parent.",
         DropReason::TimedOut => "Raise --timeout, or run fewer tests with {tests}.",

@@ -5,7 +5,7 @@ use std::{io, mem, path::PathBuf};
 use futures_util::{Stream, stream};
 use tokio::sync::mpsc::{self, Sender};
 
-use super::{MiningOptions, candidate::Candidate, history::CommitLog, tally::Tally};
+use super::{MiningOptions, candidate::CandidateTask, history::CommitLog, tally::DropCounts};
 use crate::git::BlobReader;
 
 /// Where to look for candidates, and what to make of them.
@@ -22,9 +22,9 @@ pub struct CandidateSearch {
 pub struct Stretch {
     /// The commits on the way. They are counted with the candidate after them, so that the tally
     /// does not depend on how far the search has run ahead.
-    pub passed_over: Tally,
+    pub passed_over: DropCounts,
     /// `None` at the end of the history.
-    pub candidate: Option<Candidate>,
+    pub candidate: Option<CandidateTask>,
 }
 
 impl CandidateSearch {
@@ -42,11 +42,11 @@ impl CandidateSearch {
     fn send_stretches(&self, sender: &Sender<io::Result<Stretch>>) -> io::Result<()> {
         let mut log = CommitLog::start(&self.git, &self.repository)?;
         let mut blobs = BlobReader::start(&self.git, &self.repository)?;
-        let mut passed_over = Tally::new();
+        let mut passed_over = DropCounts::new();
         while !sender.is_closed()
             && let Some(commit) = log.read_commit()?
         {
-            match Candidate::of(&commit, &self.options, &self.folder, &mut blobs) {
+            match CandidateTask::of(&commit, &self.options, &self.folder, &mut blobs) {
                 Ok(candidate) => {
                     let _ = sender.blocking_send(Ok(Stretch {
                         passed_over: mem::take(&mut passed_over),

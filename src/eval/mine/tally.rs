@@ -26,7 +26,7 @@ pub enum DropReason {
 }
 
 /// How many commits were dropped for each reason.
-pub type Tally = BTreeMap<DropReason, usize>;
+pub type DropCounts = BTreeMap<DropReason, usize>;
 
 impl DropReason {
     pub fn describe(self) -> &'static str {

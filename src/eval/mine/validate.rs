@@ -29,7 +29,7 @@ pub struct Rejection {
 
 /// The files that a check runs on.
 #[derive(Clone, Copy, PartialEq)]
-enum Revision {
+enum CheckedTree {
     Parent,
     Commit,
 }
@@ -43,7 +43,7 @@ struct CheckRun {
 /// Passes if the check passes on the commit and fails on the parent, twice over. `limit` bounds
 /// each setup and each check.
 pub async fn validate(lab: &Lab, task: &SuiteTask, limit: Duration) -> Result<(), Rejection> {
-    let on_commit = try_in_new_copy(lab, task, Revision::Commit, limit, limit).await?;
+    let on_commit = try_in_new_copy(lab, task, CheckedTree::Commit, limit, limit).await?;
     if let Err(fault) = on_commit.result {
         return Err(Rejection::of_fault(DropReason::FailsOnCommit, fault));
     }
@@ -63,15 +63,19 @@ async fn confirm(
 ) -> Result<(), Rejection> {
     let parent_limit = limit.min(PARENT_GRACE + took * PARENT_SLOWDOWN);
     let runs = [
-        (Revision::Parent, parent_limit, DropReason::PassesOnParent),
-        (Revision::Commit, limit, DropReason::Flaky),
-        (Revision::Parent, parent_limit, DropReason::Flaky),
+        (
+            CheckedTree::Parent,
+            parent_limit,
+            DropReason::PassesOnParent,
+        ),
+        (CheckedTree::Commit, limit, DropReason::Flaky),
+        (CheckedTree::Parent, parent_limit, DropReason::Flaky),
     ];
     for (revision, check_limit, reason) in runs {
         let run = try_in_new_copy(lab, task, revision, limit, check_limit).await?;
         match (revision, run.result) {
-            (Revision::Parent, Ok(())) => return Err(Rejection::new(reason, String::new())),
-            (Revision::Commit, Err(fault)) => return Err(Rejection::of_fault(reason, fault)),
+            (CheckedTree::Parent, Ok(())) => return Err(Rejection::new(reason, String::new())),
+            (CheckedTree::Commit, Err(fault)) => return Err(Rejection::of_fault(reason, fault)),
             _ => {}
         }
     }
@@ -83,7 +87,7 @@ async fn confirm(
 async fn try_in_new_copy(
     lab: &Lab,
     task: &SuiteTask,
-    revision: Revision,
+    revision: CheckedTree,
     setup_limit: Duration,
     check_limit: Duration,
 ) -> Result<CheckRun, Rejection> {
@@ -105,11 +109,11 @@ async fn check(
     lab: &Lab,
     stage: &Stage,
     task: &SuiteTask,
-    revision: Revision,
+    revision: CheckedTree,
     limit: Duration,
 ) -> Result<CheckRun, Rejection> {
     let mut step = "the check on the parent";
-    if revision == Revision::Commit {
+    if revision == CheckedTree::Commit {
         step = "the check on the commit";
         let applied = lab.apply_fix(stage, task).await;
         applied.map_err(|why| Rejection::new(DropReason::SetupFailed, why))?;

@@ -5,10 +5,10 @@ use unicode_width::UnicodeWidthStr;
 use super::{
     fraction, percent,
     tally::Tally,
-    worth::{Effect, Worth, weigh},
+    worth::{SectionEffect, Worth, weigh},
 };
 use crate::{
-    eval::{Evaluation, ablate::Ablation, stats::Difference},
+    eval::{Evaluation, ablate::Ablation, stats::PairedDifference},
     frontend::{
         Screen,
         layout::{fit, table, wrapped},
@@ -123,7 +123,7 @@ fn scale_for(worths: &[Worth<'_>]) -> i64 {
 }
 
 /// The interval as a line with a dot at the mean. It crosses the axis only if it includes zero.
-fn draw(gain: Difference, scale: i64) -> String {
+fn draw(gain: PairedDifference, scale: i64) -> String {
     let low = cell_of(gain.interval.low, scale);
     let high = cell_of(gain.interval.high, scale);
     let mut cells = [' '; 2 * HALF_CHART + 1];
@@ -186,25 +186,25 @@ fn verdict(worths: &[Worth<'_>]) -> Vec<String> {
         return Vec::new();
     };
     let mut sentences = Vec::new();
-    if let Some(names) = names_with(sections, Effect::Helps) {
+    if let Some(names) = names_with(sections, SectionEffect::Helps) {
         sentences.push(format!("Keep what helps beyond noise: {names}."));
     }
-    if let Some(names) = names_with(sections, Effect::Hurts) {
+    if let Some(names) = names_with(sections, SectionEffect::Hurts) {
         sentences.push(format!(
             "Remove or rewrite what hurts beyond noise: {names}."
         ));
     }
-    if let Some(names) = names_with(sections, Effect::Unclear) {
+    if let Some(names) = names_with(sections, SectionEffect::Unclear) {
         sentences.push(format!(
             "These trials show no clear effect of {names}. That is no proof that there is none: \
              more tasks narrow the intervals."
         ));
     }
     let of_whole = match whole.effect() {
-        Effect::Helps => "The file as a whole helps, beyond noise.",
-        Effect::Hurts => "The file as a whole hurts, beyond noise.",
-        Effect::Unclear => "The data cannot tell whether the file as a whole helps.",
-        Effect::Untried => "Too few trials have finished to judge the file as a whole.",
+        SectionEffect::Helps => "The file as a whole helps, beyond noise.",
+        SectionEffect::Hurts => "The file as a whole hurts, beyond noise.",
+        SectionEffect::Unclear => "The data cannot tell whether the file as a whole helps.",
+        SectionEffect::Untried => "Too few trials have finished to judge the file as a whole.",
     };
     sentences.push(of_whole.into());
     if worths
@@ -218,7 +218,7 @@ fn verdict(worths: &[Worth<'_>]) -> Vec<String> {
     sentences
 }
 
-fn names_with(sections: &[Worth<'_>], effect: Effect) -> Option<String> {
+fn names_with(sections: &[Worth<'_>], effect: SectionEffect) -> Option<String> {
     let mut names = Vec::new();
     for section in sections {
         if section.effect() == effect {

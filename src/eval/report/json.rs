@@ -10,7 +10,7 @@ use crate::eval::{
     Evaluation,
     ablate::Ablation,
     results::{Trial, TrialStatus},
-    stats::{Difference, Interval},
+    stats::{Interval, PairedDifference},
     suite::SuiteTask,
 };
 
@@ -95,7 +95,7 @@ fn failure_json(trial: &Trial) -> Value {
     })
 }
 
-fn difference_json(difference: Difference) -> Value {
+fn difference_json(difference: PairedDifference) -> Value {
     json!({
         "mean": difference.mean,
         "interval": interval_json(difference.interval),

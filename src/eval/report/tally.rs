@@ -6,7 +6,7 @@ use crate::{
     eval::{
         Evaluation,
         results::{Trial, TrialStatus, UnfinishedTrial},
-        stats::{Difference, Score},
+        stats::{PairedDifference, Score},
     },
     message::Usage,
 };
@@ -24,7 +24,7 @@ pub struct Tally<'a> {
     /// In the suite's order.
     pub by_task: Vec<Sums>,
     /// How it compares with the baseline, which is the suite's first variant.
-    pub difference: Option<Difference>,
+    pub difference: Option<PairedDifference>,
 }
 
 /// The figures of some trials that passed or failed, added up.
@@ -137,8 +137,10 @@ pub fn tally_variants(evaluation: &Evaluation) -> Vec<Tally<'_>> {
             let scores = other.scores();
             // A suite's variants each ask a question of their own. An ablation searches among many.
             other.difference = match &evaluation.ablation {
-                Some(ablation) => Difference::corrected(&baseline, &scores, ablation.parts.len()),
-                None => Difference::paired(&baseline, &scores),
+                Some(ablation) => {
+                    PairedDifference::corrected(&baseline, &scores, ablation.parts.len())
+                }
+                None => PairedDifference::paired(&baseline, &scores),
             };
         }
     }

@@ -3,7 +3,7 @@
 use super::tally::{Sums, Tally};
 use crate::eval::{
     ablate::{AblatedPart, Ablation},
-    stats::Difference,
+    stats::PairedDifference,
 };
 
 /// What having a part changes.
@@ -14,7 +14,7 @@ pub struct Worth<'a> {
     pub part: &'a AblatedPart,
     pub without: &'a Tally<'a>,
     /// In pass rate.
-    pub gain: Option<Difference>,
+    pub gain: Option<PairedDifference>,
     pub trial_tokens: Option<f64>,
     /// Also `None` if the model's prices are unknown.
     pub trial_cost_usd: Option<f64>,
@@ -22,7 +22,7 @@ pub struct Worth<'a> {
 
 /// What the trials show of a part.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum SectionEffect {
     Helps,
     Hurts,
     Unclear,
@@ -30,17 +30,17 @@ pub enum Effect {
 }
 
 impl Worth<'_> {
-    pub fn effect(&self) -> Effect {
+    pub fn effect(&self) -> SectionEffect {
         match self.gain {
-            None => Effect::Untried,
-            Some(gain) if !gain.is_beyond_noise() => Effect::Unclear,
-            Some(gain) if gain.mean > 0.0 => Effect::Helps,
-            Some(_) => Effect::Hurts,
+            None => SectionEffect::Untried,
+            Some(gain) if !gain.is_beyond_noise() => SectionEffect::Unclear,
+            Some(gain) if gain.mean > 0.0 => SectionEffect::Helps,
+            Some(_) => SectionEffect::Hurts,
         }
     }
 }
 
-impl Effect {
+impl SectionEffect {
     /// These are values in the JSON report too.
     pub fn word(self) -> &'static str {
         match self {
@@ -64,7 +64,7 @@ pub fn weigh<'a>(ablation: &'a Ablation, tallies: &'a [Tally<'a>]) -> Vec<Worth<
         worths.push(Worth {
             part,
             without,
-            gain: without.difference.map(Difference::reversed),
+            gain: without.difference.map(PairedDifference::reversed),
             trial_tokens: mean_change(current, without, Sums::mean_tokens),
             trial_cost_usd: trial_cost_usd.filter(|_| has_prices),
         });

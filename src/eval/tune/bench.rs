@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, io};
 
 use super::{
-    Tuning,
-    plan::Allowance,
+    PreparedTuning,
+    plan::TrialBudget,
     pool::Candidate,
     report::describe_round,
-    search::{Bench, Lesson, Phase, Revision, RoundEnd},
+    search::{Bench, Lesson, Revision, RoundEnd, TuningPhase},
     state::{TunerRun, TuningState},
-    tuner::{Attempt, Evidence},
+    tuner::{Evidence, TunerOutput},
 };
 use crate::{
     eval::{
@@ -34,17 +34,17 @@ const DIGEST_DIGITS: usize = 8;
 
 pub struct ModelBench<'a> {
     pub lab: &'a Lab,
-    pub tuning: &'a Tuning,
+    pub tuning: &'a PreparedTuning,
     pub state: &'a mut TuningState,
     pub events: &'a EventSender,
     /// The phases in which this process has run anything. The others are only being replayed.
-    pub fresh_phases: BTreeSet<Phase>,
+    pub fresh_phases: BTreeSet<TuningPhase>,
 }
 
 impl Bench for ModelBench<'_> {
     async fn score(
         &mut self,
-        phase: Phase,
+        phase: TuningPhase,
         candidates: &[&Candidate],
         tasks: &[usize],
         runs: u32,
@@ -86,7 +86,7 @@ impl Bench for ModelBench<'_> {
         if let Some(run) = self.state.tuner_run(round, &parent) {
             return Ok(run.revision.clone());
         }
-        self.fresh_phases.insert(Phase::Training(round));
+        self.fresh_phases.insert(TuningPhase::Training(round));
         self.show_activity(&format!("round {round}: the tuner is revising"));
 
         let evidence = self.evidence(&lesson, &parent);
@@ -104,12 +104,12 @@ impl Bench for ModelBench<'_> {
         Ok(revision)
     }
 
-    fn trials_in(&self, phase: Phase) -> usize {
+    fn trials_in(&self, phase: TuningPhase) -> usize {
         self.state.trials_in(phase)
     }
 
     /// Under `--max-cost`, the total is also bounded by the trials that the money left would buy.
-    fn allowance(&self) -> Allowance {
+    fn allowance(&self) -> TrialBudget {
         let used = self.state.trial_count;
         let mut total = self.tuning.options.budget;
         if let Some(limit) = self.lab.settings.run.max_cost
@@ -120,11 +120,11 @@ impl Bench for ModelBench<'_> {
             let affordable = (limit - self.state.cost) / cost_a_trial;
             total = total.min(used.saturating_add(affordable as usize));
         }
-        Allowance { used, total }
+        TrialBudget { used, total }
     }
 
     fn announce(&self, round: u32, end: &RoundEnd) {
-        if self.fresh_phases.contains(&Phase::Training(round)) {
+        if self.fresh_phases.contains(&TuningPhase::Training(round)) {
             let spending = self.spending();
             let line = format!("Round {round}: {} [{spending}]", describe_round(end));
             self.events.notice(line);
@@ -147,7 +147,7 @@ impl ModelBench<'_> {
     /// `open` are those of the `planned` trials that have no result yet.
     async fn run_trials(
         &mut self,
-        phase: Phase,
+        phase: TuningPhase,
         open: Vec<PlannedTrial<'_>>,
         planned: usize,
     ) -> Result<()> {
@@ -155,7 +155,7 @@ impl ModelBench<'_> {
             return Ok(());
         }
         self.fresh_phases.insert(phase);
-        if phase == Phase::Test {
+        if phase == TuningPhase::Test {
             self.events.notice(format!(
                 "The best revision meets the original on the test tasks: {} to run.",
                 text::counted(open.len(), "trial")
@@ -167,7 +167,7 @@ impl ModelBench<'_> {
         let mut errors = Vec::new();
         self.show_activity(&describe_phase(phase));
         let running = carry_out_all(lab, open, &logs, |end| {
-            // `Tuning::sum_up` accounts for all that was cut off.
+            // `PreparedTuning::sum_up` accounts for all that was cut off.
             let TrialEnd::Finished(trial) = end else {
                 return;
             };
@@ -194,7 +194,7 @@ impl ModelBench<'_> {
         Ok(())
     }
 
-    fn save(&mut self, phase: Phase, mut trial: Trial) {
+    fn save(&mut self, phase: TuningPhase, mut trial: Trial) {
         // It may quote the output of a check.
         trial.detail.mask();
         let saved = self.state.add_trial(phase, trial);
@@ -209,7 +209,7 @@ impl ModelBench<'_> {
         }
     }
 
-    fn saved_score(&self, phase: Phase, variant: &Variant, task: usize, runs: u32) -> Score {
+    fn saved_score(&self, phase: TuningPhase, variant: &Variant, task: usize, runs: u32) -> Score {
         let task = &self.tuning.suite.tasks[task].name;
         let mut score = Score::default();
         for run in 1..=runs {
@@ -221,7 +221,7 @@ impl ModelBench<'_> {
     }
 
     fn evidence<'a>(&'a self, lesson: &Lesson<'a>, parent: &str) -> Evidence<'a> {
-        let phase = Phase::Training(lesson.round);
+        let phase = TuningPhase::Training(lesson.round);
         let mut trials = Vec::new();
         for &index in lesson.tasks {
             let task = &self.tuning.suite.tasks[index];
@@ -240,7 +240,7 @@ impl ModelBench<'_> {
 
     /// A fault of the provider's or a spent budget stops the tuning, which can go on later. A tuner
     /// that ran into another limit may still have made its edits.
-    async fn judge(&self, attempt: &Attempt, parent: &str) -> Result<Revision> {
+    async fn judge(&self, attempt: &TunerOutput, parent: &str) -> Result<Revision> {
         match &attempt.outcome.failure {
             Some(Failure::Provider(blame @ (Blame::Account | Blame::Service), why)) => {
                 return Err(Failure::Provider(*blame, format!("the tuner: {why}")));
@@ -258,7 +258,7 @@ impl ModelBench<'_> {
         // The text is stored, printed and may be committed.
         text.mask();
 
-        let Tuning { fit, target, .. } = self.tuning;
+        let PreparedTuning { fit, target, .. } = self.tuning;
         let objection = fit.objection(self.lab, target, parent, &text, self.events);
         Ok(match (objection.await?, &attempt.outcome.failure) {
             (None, _) => Revision::Text(text),
@@ -282,10 +282,10 @@ impl ModelBench<'_> {
     }
 }
 
-fn describe_phase(phase: Phase) -> String {
+fn describe_phase(phase: TuningPhase) -> String {
     match phase {
-        Phase::Training(round) => format!("round {round}: training tasks"),
-        Phase::Validation => "validation tasks".into(),
-        Phase::Test => "test tasks".into(),
+        TuningPhase::Training(round) => format!("round {round}: training tasks"),
+        TuningPhase::Validation => "validation tasks".into(),
+        TuningPhase::Test => "test tasks".into(),
     }
 }

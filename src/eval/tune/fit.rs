@@ -1,6 +1,6 @@
 //! Whether a text for the target would reach the model, and reach it whole.
 
-use super::target::Target;
+use super::target::TunedFile;
 use crate::{
     agent::Depth,
     conventions::FrontMatter,
@@ -20,7 +20,7 @@ const MARKER: &str = "zero-tune-marker";
 const FAMILY_FOLDER: &str = ".zero/families";
 
 /// What the project's prompt allows of the target.
-pub struct Fit {
+pub struct PromptFit {
     /// The most bytes that the file may have.
     pub budget: usize,
     /// What the tuner starts from: the file's text or, if it is absent, the text that it replaces.
@@ -31,11 +31,11 @@ pub struct Fit {
     probe: SuiteTask,
 }
 
-impl Fit {
+impl PromptFit {
     /// Fails if no text in the target would reach the model, since tuning it would only cost money.
     pub async fn find(
         lab: &Lab,
-        target: &Target,
+        target: &TunedFile,
         task: &SuiteTask,
         events: &EventSender,
     ) -> Result<Self> {
@@ -69,7 +69,7 @@ impl Fit {
     pub async fn objection(
         &self,
         lab: &Lab,
-        target: &Target,
+        target: &TunedFile,
         parent: &str,
         text: &str,
         events: &EventSender,
@@ -105,7 +105,7 @@ impl Fit {
 }
 
 /// Whether `text` is a family file with settings, which hold only while its digest is trusted.
-pub fn needs_trust(target: &Target, text: &str) -> bool {
+pub fn needs_trust(target: &TunedFile, text: &str) -> bool {
     target.path.starts_with(FAMILY_FOLDER) && !front_matter_of(text).is_empty()
 }
 
@@ -143,7 +143,7 @@ fn cut_files(prompt: &PromptReport) -> usize {
     files.filter(|file| file.truncated).count()
 }
 
-fn unreachable_target(target: &Target, marked: &PromptReport) -> Failure {
+fn unreachable_target(target: &TunedFile, marked: &PromptReport) -> Failure {
     let label = target.label();
     let mut unused = marked.findings.unused.iter();
     let why = match unused.find(|unused| unused.path == label) {
@@ -169,7 +169,7 @@ fn unreachable_target(target: &Target, marked: &PromptReport) -> Failure {
 /// A new AGENTS.md hides the CLAUDE.md beside it, and a new family file the built-in text. Starting
 /// from nothing would throw those away.
 fn replaced_text(
-    target: &Target,
+    target: &TunedFile,
     without: &PromptReport,
     with: &PromptReport,
     events: &EventSender,

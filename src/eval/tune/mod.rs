@@ -30,14 +30,14 @@ use crate::{
     text::{self, counted},
 };
 use bench::ModelBench;
-use fit::Fit;
-use plan::Plan;
+use fit::PromptFit;
+use plan::TuningPlan;
 use report::Conclusion;
 use split::{MIN_TASKS, Split};
 use tuner::Tuner;
 
 pub use state::TuningState;
-pub use target::Target;
+pub use target::TunedFile;
 
 /// The variant in which the target is as the user has it.
 const ORIGINAL_NAME: &str = "original";
@@ -58,12 +58,12 @@ pub struct TuneOptions {
 ///
 /// Each result goes to a `TuningState` as it comes, so `run` may be dropped at any point, and the
 /// same command later goes on from there.
-pub struct Tuning {
+pub struct PreparedTuning {
     suite: Suite,
-    target: Target,
+    target: TunedFile,
     options: TuneOptions,
-    plan: Plan,
-    fit: Fit,
+    plan: TuningPlan,
+    fit: PromptFit,
     tuner: Tuner,
     /// A guess in dollars. `None` if the model's price is unknown.
     cost_a_trial: Option<f64>,
@@ -71,12 +71,12 @@ pub struct Tuning {
     key: String,
 }
 
-impl Tuning {
+impl PreparedTuning {
     /// Finds every fault that can be found without a model.
     pub async fn prepare(
         lab: &Lab,
         mut suite: Suite,
-        target: Target,
+        target: TunedFile,
         options: TuneOptions,
         events: &EventSender,
     ) -> Result<Self> {
@@ -93,7 +93,7 @@ impl Tuning {
         let suite_key = super::key::evaluation_key(lab, &suite, origins);
 
         let first_task = &suite.tasks[plan.split.train[0]];
-        let fit = Fit::find(lab, &target, first_task, events).await?;
+        let fit = PromptFit::find(lab, &target, first_task, events).await?;
         let tuner = Tuner {
             model: options.tuner_model.clone(),
             label: target.label(),
@@ -216,7 +216,7 @@ impl Tuning {
     }
 }
 
-fn warn_of_replaced_files(lab: &Lab, suite: &Suite, target: &Target) {
+fn warn_of_replaced_files(lab: &Lab, suite: &Suite, target: &TunedFile) {
     let mut names = Vec::new();
     for task in &suite.tasks {
         if task
@@ -236,7 +236,7 @@ fn warn_of_replaced_files(lab: &Lab, suite: &Suite, target: &Target) {
     }
 }
 
-fn plan_for(suite: &Suite, options: &TuneOptions) -> Result<Plan> {
+fn plan_for(suite: &Suite, options: &TuneOptions) -> Result<TuningPlan> {
     let names: Vec<&str> = suite.tasks.iter().map(|task| task.name.as_str()).collect();
     if names.len() < MIN_TASKS {
         return Err(Failure::Usage(format!(
@@ -245,7 +245,7 @@ fn plan_for(suite: &Suite, options: &TuneOptions) -> Result<Plan> {
             names.len()
         )));
     }
-    let plan = Plan {
+    let plan = TuningPlan {
         split: Split::of(&names),
         runs: options.runs,
     };

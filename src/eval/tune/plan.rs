@@ -9,7 +9,7 @@ const MIN_TEST_TASKS: usize = 4;
 
 /// How many trials a tuning has run, and how many it may run in all.
 #[derive(Debug, Clone, Copy)]
-pub struct Allowance {
+pub struct TrialBudget {
     pub used: usize,
     pub total: usize,
 }
@@ -22,13 +22,13 @@ pub struct TestSize {
 }
 
 /// The parts of a suite, and how many trials each step of a tuning takes on them.
-pub struct Plan {
+pub struct TuningPlan {
     pub split: Split,
     /// The most runs that a test task gets under each text.
     pub runs: u32,
 }
 
-impl Allowance {
+impl TrialBudget {
     pub fn left(self) -> usize {
         self.total.saturating_sub(self.used)
     }
@@ -40,7 +40,7 @@ impl TestSize {
     }
 }
 
-impl Plan {
+impl TuningPlan {
     /// The budget for one full round and the smallest test.
     pub fn least_budget(&self) -> usize {
         self.round_trials(true) + 2 * MIN_TEST_TASKS

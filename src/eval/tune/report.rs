@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{
-    Tuning,
+    PreparedTuning,
     estimate::TURNS_A_TRIAL,
     plan::BATCH_TASKS,
-    search::{Finalist, Finding, RoundEnd, Stop},
+    search::{Finalist, RoundEnd, SearchEnd, TuningResult},
 };
 use crate::{
     eval::report::{fraction, percent},
@@ -26,7 +26,7 @@ const JSON_VERSION: u32 = 1;
 #[derive(Default)]
 pub struct Conclusion {
     /// `None` if it was stopped before its end.
-    pub finding: Option<Finding>,
+    pub finding: Option<TuningResult>,
     /// From the file as it was to the best revision. Empty if there is none.
     pub patch: Vec<u8>,
     /// Where the patch is saved, if it is.
@@ -41,7 +41,7 @@ pub struct Conclusion {
 
 impl Conclusion {
     pub fn is_better(&self) -> bool {
-        self.finding.as_ref().is_some_and(Finding::is_better)
+        self.finding.as_ref().is_some_and(TuningResult::is_better)
     }
 
     fn finalist(&self) -> Option<&Finalist> {
@@ -50,7 +50,7 @@ impl Conclusion {
 }
 
 /// How many trials will be run, and about what they will cost.
-pub fn describe_plan(tuning: &Tuning, max_cost: Option<f64>) -> String {
+pub fn describe_plan(tuning: &PreparedTuning, max_cost: Option<f64>) -> String {
     let split = &tuning.plan.split;
     let budget = tuning.options.budget;
     let tasks = format!(
@@ -107,7 +107,7 @@ pub fn describe_round(end: &RoundEnd) -> String {
 }
 
 /// Prints the patch, and then the verdict.
-pub fn print_conclusion(screen: &Screen, tuning: &Tuning, conclusion: &Conclusion) {
+pub fn print_conclusion(screen: &Screen, tuning: &PreparedTuning, conclusion: &Conclusion) {
     let Some(finding) = &conclusion.finding else {
         return;
     };
@@ -136,19 +136,21 @@ pub fn print_conclusion(screen: &Screen, tuning: &Tuning, conclusion: &Conclusio
     screen.print(&screen.stdout.paint(DIM, &summary));
 }
 
-fn describe_stop(stop: Stop) -> &'static str {
+fn describe_stop(stop: SearchEnd) -> &'static str {
     match stop {
-        Stop::NothingToLearn => "every training task passed",
-        Stop::BudgetSpent => "its share of the budget was spent",
-        Stop::TunerIdle => "the tuner kept giving no usable revision",
+        SearchEnd::NothingToLearn => "every training task passed",
+        SearchEnd::BudgetSpent => "its share of the budget was spent",
+        SearchEnd::TunerIdle => "the tuner kept giving no usable revision",
     }
 }
 
-fn describe_test(finding: &Finding) -> String {
+fn describe_test(finding: &TuningResult) -> String {
     let Some(finalist) = &finding.finalist else {
         let why = match finding.stop {
-            Stop::NothingToLearn => "The file passes every training task as it is",
-            Stop::BudgetSpent | Stop::TunerIdle => "No revision held up beside the original",
+            SearchEnd::NothingToLearn => "The file passes every training task as it is",
+            SearchEnd::BudgetSpent | SearchEnd::TunerIdle => {
+                "No revision held up beside the original"
+            }
         };
         return format!("{why}, so the test tasks were not run.");
     };
@@ -174,7 +176,7 @@ fn describe_test(finding: &Finding) -> String {
     )
 }
 
-fn describe_file(tuning: &Tuning, conclusion: &Conclusion) -> String {
+fn describe_file(tuning: &PreparedTuning, conclusion: &Conclusion) -> String {
     let label = tuning.target.label();
     if conclusion.is_applied {
         return format!("{label} now has the revision; `zero undo` takes that back.");
@@ -191,7 +193,7 @@ fn describe_file(tuning: &Tuning, conclusion: &Conclusion) -> String {
 }
 
 /// The report for a program. docs/tune.md lists its fields.
-pub fn as_json(tuning: &Tuning, conclusion: &Conclusion, warnings: &[String]) -> Value {
+pub fn as_json(tuning: &PreparedTuning, conclusion: &Conclusion, warnings: &[String]) -> Value {
     let split = &tuning.plan.split;
     let finalist = conclusion.finalist();
     let difference = finalist.and_then(|finalist| finalist.difference);
@@ -220,7 +222,7 @@ pub fn as_json(tuning: &Tuning, conclusion: &Conclusion, warnings: &[String]) ->
     })
 }
 
-fn task_names<'a>(tuning: &'a Tuning, indexes: &[usize]) -> Vec<&'a str> {
+fn task_names<'a>(tuning: &'a PreparedTuning, indexes: &[usize]) -> Vec<&'a str> {
     let mut names = Vec::new();
     for &index in indexes {
         names.push(tuning.suite.tasks[index].name.as_str());

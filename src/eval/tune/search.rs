@@ -6,11 +6,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    plan::{Allowance, Plan},
+    plan::{TrialBudget, TuningPlan},
     pool::{Candidate, ORIGINAL, Pool},
 };
 use crate::{
-    eval::stats::{Difference, Score},
+    eval::stats::{PairedDifference, Score},
     failure::{Failure, Result},
 };
 
@@ -22,7 +22,7 @@ const MAX_IDLE_REVISIONS: u32 = 4;
 /// What a trial is run for. This is a stored format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Phase {
+pub enum TuningPhase {
     /// The training tasks of this round.
     Training(u32),
     Validation,
@@ -58,7 +58,7 @@ pub trait Bench {
     /// For each candidate, its score on each of `tasks`. A trial that is known is not run again.
     async fn score(
         &mut self,
-        phase: Phase,
+        phase: TuningPhase,
         candidates: &[&Candidate],
         tasks: &[usize],
         runs: u32,
@@ -67,9 +67,9 @@ pub trait Bench {
     async fn revise(&mut self, lesson: Lesson<'_>) -> Result<Revision>;
 
     /// How many trials of `phase` have a result, those from before an interruption included.
-    fn trials_in(&self, phase: Phase) -> usize;
+    fn trials_in(&self, phase: TuningPhase) -> usize;
 
-    fn allowance(&self) -> Allowance;
+    fn allowance(&self) -> TrialBudget;
 
     /// Tells the user how a round has ended.
     fn announce(&self, round: u32, end: &RoundEnd);
@@ -93,15 +93,15 @@ pub enum RoundEnd {
 
 /// Why the search has ended.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Stop {
+pub enum SearchEnd {
     NothingToLearn,
     BudgetSpent,
     TunerIdle,
 }
 
 /// What a tuning has found.
-pub struct Finding {
-    pub stop: Stop,
+pub struct TuningResult {
+    pub stop: SearchEnd,
     /// `None` if no revision did as well as the original on the validation tasks.
     pub finalist: Option<Finalist>,
 }
@@ -112,18 +112,18 @@ pub struct Finalist {
     pub before: Score,
     pub after: Score,
     /// `None` if the provider failed one side of every task.
-    pub difference: Option<Difference>,
+    pub difference: Option<PairedDifference>,
 }
 
-struct Search<'a, B> {
-    plan: &'a Plan,
+struct TextSearch<'a, B> {
+    plan: &'a TuningPlan,
     bench: &'a mut B,
     pool: Pool,
     failed_edits: Vec<FailedEdit>,
     random: fastrand::Rng,
 }
 
-impl Finding {
+impl TuningResult {
     /// Whether a revision has beaten the original on the test tasks, beyond noise.
     pub fn is_better(&self) -> bool {
         let finalist = self.finalist.as_ref();
@@ -133,9 +133,13 @@ impl Finding {
 }
 
 /// Looks for a better text than `original`, and tests the best one that it finds.
-pub async fn tune(plan: &Plan, original: &str, bench: &mut impl Bench) -> Result<Finding> {
+pub async fn tune(
+    plan: &TuningPlan,
+    original: &str,
+    bench: &mut impl Bench,
+) -> Result<TuningResult> {
     let original = Candidate::new(0, original.to_owned(), plan.split.train.len());
-    let mut search = Search {
+    let mut search = TextSearch {
         plan,
         bench,
         pool: Pool {
@@ -146,22 +150,22 @@ pub async fn tune(plan: &Plan, original: &str, bench: &mut impl Bench) -> Result
     };
     let stop = search.run().await?;
     let finalist = search.test_best().await?;
-    Ok(Finding { stop, finalist })
+    Ok(TuningResult { stop, finalist })
 }
 
-impl<B: Bench> Search<'_, B> {
-    async fn run(&mut self) -> Result<Stop> {
+impl<B: Bench> TextSearch<'_, B> {
+    async fn run(&mut self) -> Result<SearchEnd> {
         let mut idle_revisions = 0;
         let mut round = 1;
         loop {
             if self.pool.candidates[self.pool.best()].has_nothing_to_learn() {
-                return Ok(Stop::NothingToLearn);
+                return Ok(SearchEnd::NothingToLearn);
             }
             if idle_revisions == MAX_IDLE_REVISIONS {
-                return Ok(Stop::TunerIdle);
+                return Ok(SearchEnd::TunerIdle);
             }
             if !self.may_play(round) {
-                return Ok(Stop::BudgetSpent);
+                return Ok(SearchEnd::BudgetSpent);
             }
             let end = self.play(round).await?;
             self.bench.announce(round, &end);
@@ -177,10 +181,10 @@ impl<B: Bench> Search<'_, B> {
     /// In order: a round that began before an interruption is finished; none follows the test,
     /// which only one revision may take; and a new one must leave room for the test.
     fn may_play(&self, round: u32) -> bool {
-        if self.bench.trials_in(Phase::Training(round)) > 0 {
+        if self.bench.trials_in(TuningPhase::Training(round)) > 0 {
             return true;
         }
-        if self.bench.trials_in(Phase::Test) > 0 {
+        if self.bench.trials_in(TuningPhase::Test) > 0 {
             return false;
         }
         let allowance = self.bench.allowance();
@@ -191,7 +195,7 @@ impl<B: Bench> Search<'_, B> {
 
     /// Runs a parent on a few training tasks, has it revised, and runs the revision on the same.
     async fn play(&mut self, round: u32) -> Result<RoundEnd> {
-        let phase = Phase::Training(round);
+        let phase = TuningPhase::Training(round);
         let parent_index = self.pool.draw_parent(&mut self.random);
         let parent = &mut self.pool.candidates[parent_index];
         let positions = parent.next_batch(round);
@@ -218,7 +222,7 @@ impl<B: Bench> Search<'_, B> {
         let child_scores = score_one(self.bench, phase, &child, &tasks).await?;
         child.note_training(&positions, &child_scores);
 
-        let difference = Difference::paired(&parent_scores, &child_scores);
+        let difference = PairedDifference::paired(&parent_scores, &child_scores);
         if difference.is_none_or(|difference| difference.mean <= 0.0) {
             self.failed_edits.push(FailedEdit {
                 before: parent.text.clone(),
@@ -243,9 +247,11 @@ impl<B: Bench> Search<'_, B> {
         let tasks = &self.plan.split.validation;
         let original = &mut self.pool.candidates[ORIGINAL];
         if original.validation.is_empty() {
-            original.validation = score_one(self.bench, Phase::Validation, original, tasks).await?;
+            original.validation =
+                score_one(self.bench, TuningPhase::Validation, original, tasks).await?;
         }
-        candidate.validation = score_one(self.bench, Phase::Validation, &candidate, tasks).await?;
+        candidate.validation =
+            score_one(self.bench, TuningPhase::Validation, &candidate, tasks).await?;
         let score = total(&candidate.validation);
         self.pool.candidates.push(candidate);
         Ok(score)
@@ -257,7 +263,7 @@ impl<B: Bench> Search<'_, B> {
         if best == ORIGINAL {
             return Ok(None);
         }
-        let room = self.bench.allowance().left() + self.bench.trials_in(Phase::Test);
+        let room = self.bench.allowance().left() + self.bench.trials_in(TuningPhase::Test);
         let Some(size) = self.plan.test_within(room) else {
             let message = "too little is left for the final test; raise --max-cost or --budget";
             return Err(Failure::Incomplete(message.into()));
@@ -265,20 +271,22 @@ impl<B: Bench> Search<'_, B> {
 
         let rivals = [&self.pool.candidates[ORIGINAL], &self.pool.candidates[best]];
         let tasks = &self.plan.split.test[..size.tasks];
-        let scoring = self.bench.score(Phase::Test, &rivals, tasks, size.runs);
+        let scoring = self
+            .bench
+            .score(TuningPhase::Test, &rivals, tasks, size.runs);
         let scores = scoring.await?;
         Ok(Some(Finalist {
             text: self.pool.candidates[best].text.clone(),
             before: total(&scores[0]),
             after: total(&scores[1]),
-            difference: Difference::paired(&scores[0], &scores[1]),
+            difference: PairedDifference::paired(&scores[0], &scores[1]),
         }))
     }
 }
 
 async fn score_one(
     bench: &mut impl Bench,
-    phase: Phase,
+    phase: TuningPhase,
     candidate: &Candidate,
     tasks: &[usize],
 ) -> Result<Vec<Score>> {

@@ -5,9 +5,9 @@
 use futures_util::FutureExt;
 
 use super::{
-    plan::{Allowance, Plan},
+    plan::{TrialBudget, TuningPlan},
     pool::Candidate,
-    search::{Bench, Lesson, Phase, Revision, RoundEnd, tune},
+    search::{Bench, Lesson, Revision, RoundEnd, TuningPhase, tune},
     split::Split,
 };
 use crate::{eval::stats::Score, failure::Result};
@@ -31,7 +31,7 @@ type World = fn(usize, &mut fastrand::Rng) -> Odds;
 struct SimulatedBench {
     odds: Vec<Odds>,
     random: fastrand::Rng,
-    phases: Vec<Phase>,
+    phases: Vec<TuningPhase>,
     budget: usize,
     /// The tasks that failed in the latest call of `score`.
     failures: Vec<usize>,
@@ -40,7 +40,7 @@ struct SimulatedBench {
 impl Bench for SimulatedBench {
     async fn score(
         &mut self,
-        phase: Phase,
+        phase: TuningPhase,
         candidates: &[&Candidate],
         tasks: &[usize],
         runs: u32,
@@ -68,12 +68,12 @@ impl Bench for SimulatedBench {
         Ok(Revision::Text(text))
     }
 
-    fn trials_in(&self, phase: Phase) -> usize {
+    fn trials_in(&self, phase: TuningPhase) -> usize {
         self.phases.iter().filter(|&&each| each == phase).count()
     }
 
-    fn allowance(&self) -> Allowance {
-        Allowance {
+    fn allowance(&self) -> TrialBudget {
+        TrialBudget {
             used: self.phases.len(),
             total: self.budget,
         }
@@ -83,7 +83,13 @@ impl Bench for SimulatedBench {
 }
 
 impl SimulatedBench {
-    fn try_task(&mut self, phase: Phase, candidate: &Candidate, task: usize, runs: u32) -> Score {
+    fn try_task(
+        &mut self,
+        phase: TuningPhase,
+        candidate: &Candidate,
+        task: usize,
+        runs: u32,
+    ) -> Score {
         let odds = self.odds[task];
         let has_rule = candidate.text.contains(RULE);
         let chance = if has_rule { odds.with } else { odds.without };
@@ -101,10 +107,10 @@ impl SimulatedBench {
     }
 }
 
-fn plan_for(task_count: usize, seed: u64) -> Plan {
+fn plan_for(task_count: usize, seed: u64) -> TuningPlan {
     let names: Vec<String> = (0..task_count).map(|n| format!("{seed}-{n}")).collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    Plan {
+    TuningPlan {
         split: Split::of(&names),
         runs: 3,
     }

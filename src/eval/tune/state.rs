@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::search::{Phase, Revision};
+use super::search::{Revision, TuningPhase};
 use crate::{
     eval::{
         results::Trial,
@@ -26,13 +26,13 @@ const ROUNDING_DOLLARS: f64 = 1e-9;
 /// One line of the file. This is a stored format.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Line {
+enum TuningRecord {
     /// The first line.
     Tuning {
         v: u32,
     },
     Trial {
-        phase: Phase,
+        phase: TuningPhase,
         trial: Trial,
     },
     Revision(TunerRun),
@@ -64,7 +64,7 @@ type TrialKey = (String, String, u32);
 /// Each is on disk as soon as it is added. One that cannot be saved still counts.
 pub struct TuningState {
     journal: Journal,
-    trials: BTreeMap<Phase, BTreeMap<TrialKey, Trial>>,
+    trials: BTreeMap<TuningPhase, BTreeMap<TrialKey, Trial>>,
     tuner_runs: Vec<TunerRun>,
     pub trial_count: usize,
     /// In dollars, for the trials and the tuner, as far as prices are known.
@@ -91,7 +91,7 @@ impl TuningState {
         }
         let mut state = Self::empty(series.new_journal());
         state.earlier = latest;
-        state.add(Line::Tuning { v: VERSION })?;
+        state.add(TuningRecord::Tuning { v: VERSION })?;
         Ok(state)
     }
 
@@ -108,11 +108,11 @@ impl TuningState {
 
     /// `None` if the file has no header, or its tuning has finished.
     fn resume(path: &Path) -> io::Result<Option<Self>> {
-        let (journal, contents) = Journal::reopen::<Line>(path)?;
+        let (journal, contents) = Journal::reopen::<TuningRecord>(path)?;
         match contents.records.as_slice() {
-            [.., Line::Finished] => return Ok(None),
-            [Line::Tuning { v: VERSION }, ..] => {}
-            [Line::Tuning { v }, ..] => return Err(unknown_version(v)),
+            [.., TuningRecord::Finished] => return Ok(None),
+            [TuningRecord::Tuning { v: VERSION }, ..] => {}
+            [TuningRecord::Tuning { v }, ..] => return Err(unknown_version(v)),
             _ => return Ok(None),
         }
         let mut state = Self::empty(journal);
@@ -122,36 +122,36 @@ impl TuningState {
         Ok(Some(state))
     }
 
-    fn apply(&mut self, line: Line) {
+    fn apply(&mut self, line: TuningRecord) {
         match line {
-            Line::Trial { phase, trial } => {
+            TuningRecord::Trial { phase, trial } => {
                 self.trial_count += 1;
                 self.cost += trial.cost_usd.unwrap_or_default();
                 let key = (trial.variant.clone(), trial.task.clone(), trial.run);
                 self.trials.entry(phase).or_default().insert(key, trial);
             }
-            Line::Revision(run) => {
+            TuningRecord::Revision(run) => {
                 self.cost += run.cost_usd.unwrap_or_default();
                 self.tuner_runs.push(run);
             }
-            Line::Unfinished { cost_usd } => self.cost += cost_usd,
-            Line::Tuning { .. } | Line::Finished => {}
+            TuningRecord::Unfinished { cost_usd } => self.cost += cost_usd,
+            TuningRecord::Tuning { .. } | TuningRecord::Finished => {}
         }
     }
 
-    fn add(&mut self, line: Line) -> io::Result<()> {
+    fn add(&mut self, line: TuningRecord) -> io::Result<()> {
         let text = serde_json::to_string(&line);
         self.apply(line);
         self.journal.append(&text?)?;
         self.journal.sync()
     }
 
-    pub fn add_trial(&mut self, phase: Phase, trial: Trial) -> io::Result<()> {
-        self.add(Line::Trial { phase, trial })
+    pub fn add_trial(&mut self, phase: TuningPhase, trial: Trial) -> io::Result<()> {
+        self.add(TuningRecord::Trial { phase, trial })
     }
 
     pub fn add_tuner_run(&mut self, run: TunerRun) -> io::Result<()> {
-        self.add(Line::Revision(run))
+        self.add(TuningRecord::Revision(run))
     }
 
     /// Accounts for whatever of `total` dollars no trial and no revision has.
@@ -160,20 +160,20 @@ impl TuningState {
         if cost_usd < ROUNDING_DOLLARS {
             return Ok(());
         }
-        self.add(Line::Unfinished { cost_usd })
+        self.add(TuningRecord::Unfinished { cost_usd })
     }
 
     /// Marks the tuning as finished, so the same command starts a new one.
     pub fn finish(&mut self) -> io::Result<()> {
-        self.add(Line::Finished)
+        self.add(TuningRecord::Finished)
     }
 
-    pub fn trial(&self, phase: Phase, variant: &str, task: &str, run: u32) -> Option<&Trial> {
+    pub fn trial(&self, phase: TuningPhase, variant: &str, task: &str, run: u32) -> Option<&Trial> {
         let key = (variant.to_owned(), task.to_owned(), run);
         self.trials.get(&phase)?.get(&key)
     }
 
-    pub fn trials_in(&self, phase: Phase) -> usize {
+    pub fn trials_in(&self, phase: TuningPhase) -> usize {
         self.trials.get(&phase).map_or(0, BTreeMap::len)
     }
 

@@ -22,7 +22,7 @@ const DEFAULT_TARGET: &str = "AGENTS.md";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A file of instructions in the project, as it was when the tuning began. It may be absent.
-pub struct Target {
+pub struct TunedFile {
     /// From the project root, with links followed, so that a link to it stays a link.
     pub path: PathBuf,
     /// The link that the user named, if they named one.
@@ -32,7 +32,7 @@ pub struct Target {
     pub text: String,
 }
 
-impl Target {
+impl TunedFile {
     /// `given` is the value of `--target`.
     pub fn load(given: Option<&Path>, lab: &Lab) -> Result<Self> {
         let settings = &lab.settings;

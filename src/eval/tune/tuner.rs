@@ -50,7 +50,7 @@ pub struct Evidence<'a> {
 }
 
 /// What a run of the tuner has left.
-pub struct Attempt {
+pub struct TunerOutput {
     /// The file as it is now, or why it cannot be read.
     pub text: io::Result<String>,
     pub outcome: Outcome,
@@ -68,7 +68,12 @@ impl Tuner {
         Ok(())
     }
 
-    pub async fn revise(&self, lab: &Lab, evidence: &Evidence<'_>, logs: &Path) -> Result<Attempt> {
+    pub async fn revise(
+        &self,
+        lab: &Lab,
+        evidence: &Evidence<'_>,
+        logs: &Path,
+    ) -> Result<TunerOutput> {
         let folder = scratch_folder()?;
         write_evidence(folder.path(), evidence).map_err(cannot_prepare)?;
         let stage = self.stage(lab, folder.path()).await?;
@@ -77,7 +82,7 @@ impl Tuner {
         let (outcome, log) = run_agent(lab, &stage, request, logs).await?;
         let text = read_text(&stage.copy.root.join(TARGET_NAME));
         stage.copy.remove().await;
-        Ok(Attempt { text, outcome, log })
+        Ok(TunerOutput { text, outcome, log })
     }
 
     fn request(&self, evidence: &Evidence<'_>) -> String {
