@@ -86,11 +86,11 @@ pub enum Subcommands {
     /// List or show this project's saved conversations
     Sessions(SessionsArgs),
     /// Print the last run's changes, as a patch that `git apply` takes
-    Diff(Folder),
+    Diff(FolderFlag),
     /// Take back what the last run's tools and commands did to files
-    Undo(Folder),
+    Undo(FolderFlag),
     /// Take back the last undo
-    Redo(Folder),
+    Redo(FolderFlag),
     /// Accept this project's hooks, MCP servers and wider settings as they are now
     Trust(TrustArgs),
     /// Check the set-up, and name the fix for each fault
@@ -135,7 +135,7 @@ pub struct PromptArgs {
 #[derive(Args)]
 pub struct LintArgs {
     #[command(flatten)]
-    pub folder: Folder,
+    pub folder: FolderFlag,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -162,7 +162,7 @@ pub struct MineArgs {
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=1800))]
     pub timeout: u64,
     #[command(flatten)]
-    pub folder: Folder,
+    pub folder: FolderFlag,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -220,7 +220,7 @@ pub struct TrialArgs {
 }
 
 #[derive(Args)]
-pub struct Folder {
+pub struct FolderFlag {
     /// Work in this folder
     #[arg(short = 'C', long, value_name = "DIR", global = true)]
     pub cwd: Option<PathBuf>,
@@ -229,7 +229,7 @@ pub struct Folder {
 #[derive(Args)]
 pub struct TrustArgs {
     #[command(flatten)]
-    pub folder: Folder,
+    pub folder: FolderFlag,
     /// Take the trust back
     #[arg(long)]
     pub revoke: bool,
@@ -240,7 +240,7 @@ pub struct SessionsArgs {
     #[command(subcommand)]
     pub command: Option<SessionsCommand>,
     #[command(flatten)]
-    pub folder: Folder,
+    pub folder: FolderFlag,
     /// Print a JSON array
     #[arg(long, global = true)]
     pub json: bool,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::args::{Folder, SessionFormat, SessionsArgs, SessionsCommand};
+use super::args::{FolderFlag, SessionFormat, SessionsArgs, SessionsCommand};
 use crate::{
     failure::{Failure, Result},
     frontend::{Screen, atif, sessions},
@@ -38,13 +38,13 @@ fn choose_format(named: Option<SessionFormat>, wants_json: bool) -> Result<Sessi
     }
 }
 
-fn store_of(folder: &Folder, host: &Host) -> Result<PathBuf> {
+fn store_of(folder: &FolderFlag, host: &Host) -> Result<PathBuf> {
     let workspace = open_workspace(host, folder.cwd.as_deref())?;
     Ok(project_store(host, &workspace.root))
 }
 
 /// No id has a slash or a dot, so a word with either is a path, which needs no project.
-fn find(id_or_path: &str, folder: &Folder, host: &Host, screen: &Screen) -> Result<Saved> {
+fn find(id_or_path: &str, folder: &FolderFlag, host: &Host, screen: &Screen) -> Result<Saved> {
     if id_or_path.contains(['/', '.']) {
         let base = folder.cwd.clone().unwrap_or_default();
         return Saved::at(base.join(id_or_path));

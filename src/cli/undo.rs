@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::args::Folder;
+use super::args::FolderFlag;
 use crate::{
     changes::{self, Surroundings},
     failure::Result,
@@ -12,19 +12,19 @@ use crate::{
     settings::{open_workspace, project_store},
 };
 
-pub fn undo(folder: &Folder, host: &Host, screen: &Screen) -> Result<()> {
+pub fn undo(folder: &FolderFlag, host: &Host, screen: &Screen) -> Result<()> {
     let report = changes::undo(&surroundings(folder, host)?, None)?;
     frontend::undo::print(screen, &report, "undo");
     report.require_complete()
 }
 
-pub fn redo(folder: &Folder, host: &Host, screen: &Screen) -> Result<()> {
+pub fn redo(folder: &FolderFlag, host: &Host, screen: &Screen) -> Result<()> {
     let report = changes::redo(&surroundings(folder, host)?, None)?;
     frontend::undo::print(screen, &report, "redo");
     report.require_complete()
 }
 
-pub fn diff(folder: &Folder, host: &Host, screen: &Screen) -> Result<()> {
+pub fn diff(folder: &FolderFlag, host: &Host, screen: &Screen) -> Result<()> {
     let Some(patch) = changes::diff(&surroundings(folder, host)?, None)? else {
         screen.eprint("No run has changes to show.");
         return Ok(());
@@ -36,7 +36,7 @@ pub fn diff(folder: &Folder, host: &Host, screen: &Screen) -> Result<()> {
     Ok(())
 }
 
-fn surroundings(folder: &Folder, host: &Host) -> Result<Surroundings> {
+fn surroundings(folder: &FolderFlag, host: &Host) -> Result<Surroundings> {
     let workspace = open_workspace(host, folder.cwd.as_deref())?;
     let store = project_store(host, &workspace.root);
     Ok(Surroundings::new(host, Arc::new(workspace), store))

@@ -22,14 +22,14 @@ const NOTES: &str = "The version is that of the zero that converted the log. A l
 /// result that has lost its call is a step of its own.
 #[derive(Default)]
 struct Trajectory<'a> {
-    steps: Vec<Step>,
+    steps: Vec<TrajectoryStep>,
     prefix: Option<&'a Prefix>,
     /// The calls of the last step that have no result yet.
     open_calls: Vec<&'a ToolCall>,
 }
 
 #[derive(Default, Serialize)]
-struct Step {
+struct TrajectoryStep {
     step_id: usize,
     source: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,7 +61,7 @@ pub fn trajectory(saved: &Saved, records: &[Record]) -> Value {
     trajectory.close_open_calls();
     if trajectory.steps.is_empty() {
         // ATIF wants at least one step.
-        trajectory.push(Step::of_system("empty", ""));
+        trajectory.push(TrajectoryStep::of_system("empty", ""));
     }
 
     let mut agent = json!({"name": "zero", "version": env!("CARGO_PKG_VERSION")});
@@ -88,22 +88,24 @@ impl<'a> Trajectory<'a> {
             Record::Message {
                 message, tokens, ..
             } => match message {
-                Message::User(user) => self.push(Step::of_user(user)),
+                Message::User(user) => self.push(TrajectoryStep::of_user(user)),
                 Message::Assistant(reply) => {
-                    self.push(Step::of_reply(reply, *tokens));
+                    self.push(TrajectoryStep::of_reply(reply, *tokens));
                     self.open_calls = reply.calls().collect();
                 }
                 Message::Tool(result) => self.add_result(result),
             },
-            Record::Compaction { messages } => self.push(Step::of_compaction(messages)),
-            Record::ReasoningDropped => self.push(Step::of_system("reasoning_dropped", "")),
-            Record::ImagesDropped => self.push(Step::of_system("images_dropped", "")),
+            Record::Compaction { messages } => self.push(TrajectoryStep::of_compaction(messages)),
+            Record::ReasoningDropped => {
+                self.push(TrajectoryStep::of_system("reasoning_dropped", ""))
+            }
+            Record::ImagesDropped => self.push(TrajectoryStep::of_system("images_dropped", "")),
             // The calls that caused these are steps already.
             Record::Seen { .. } | Record::Todos { .. } | Record::Skill { .. } => {}
         }
     }
 
-    fn push(&mut self, mut step: Step) {
+    fn push(&mut self, mut step: TrajectoryStep) {
         self.close_open_calls();
         step.step_id = self.steps.len() + 1;
         self.steps.push(step);
@@ -117,7 +119,7 @@ impl<'a> Trajectory<'a> {
         if !has_new_prompt && !has_new_tools {
             return;
         }
-        let mut step = Step::of_system("system_prompt", &prefix.system);
+        let mut step = TrajectoryStep::of_system("system_prompt", &prefix.system);
         if has_new_tools {
             let tools = prefix.tools.iter().map(tool_json).collect();
             step.extra.insert("tool_definitions".into(), tools);
@@ -135,7 +137,7 @@ impl<'a> Trajectory<'a> {
             self.open_calls.remove(index);
             entry["source_call_id"] = result.call_id.as_str().into();
         } else {
-            self.push(Step::of_system("result_without_call", ""));
+            self.push(TrajectoryStep::of_system("result_without_call", ""));
         }
         self.observe(entry);
     }
@@ -156,7 +158,7 @@ impl<'a> Trajectory<'a> {
     }
 }
 
-impl Step {
+impl TrajectoryStep {
     fn of_system(kind: &str, message: &str) -> Self {
         Self {
             source: "system",

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{
     editor::Editor,
-    key::{Key, NEW_LINE},
+    key::{KeyPress, NEW_LINE},
     layout::{fit, wrapped},
     live::Frame,
     screen::{BOLD, DIM, Size, Stream},
@@ -40,10 +40,10 @@ impl Choice {
 pub struct Question {
     text: String,
     choices: Vec<Choice>,
-    stage: Stage,
+    stage: QuestionState,
 }
 
-enum Stage {
+enum QuestionState {
     Waiting {
         until: Instant,
         is_typing: bool,
@@ -69,52 +69,52 @@ impl Question {
         Self {
             text: text.to_owned(),
             choices,
-            stage: Stage::waiting(has_draft),
+            stage: QuestionState::waiting(has_draft),
         }
     }
 
     /// When to call `open`, unless that has been done.
     pub fn opens_at(&self) -> Option<Instant> {
         match self.stage {
-            Stage::Waiting { until, .. } => Some(until),
+            QuestionState::Waiting { until, .. } => Some(until),
             _ => None,
         }
     }
 
     pub fn open(&mut self) {
-        self.stage = Stage::Open;
+        self.stage = QuestionState::Open;
     }
 
     /// For when the user cannot have seen the question yet.
     pub fn postpone(&mut self) {
-        self.stage = Stage::waiting(false);
+        self.stage = QuestionState::waiting(false);
     }
 
     pub fn is_telling(&self) -> bool {
-        matches!(self.stage, Stage::Telling(_))
+        matches!(self.stage, QuestionState::Telling(_))
     }
 
-    pub fn press(&mut self, key: &Key, has_draft: bool) -> Reaction {
+    pub fn press(&mut self, key: &KeyPress, has_draft: bool) -> Reaction {
         let reaction = match &mut self.stage {
-            Stage::Waiting { .. } => Reaction::Typing,
-            Stage::Open => self.choose(key, has_draft),
-            Stage::Telling(_) if *key == Key::Esc => {
+            QuestionState::Waiting { .. } => Reaction::Typing,
+            QuestionState::Open => self.choose(key, has_draft),
+            QuestionState::Telling(_) if *key == KeyPress::Esc => {
                 self.open();
                 Reaction::Taken
             }
-            Stage::Telling(editor) => tell(editor, key),
+            QuestionState::Telling(editor) => tell(editor, key),
         };
         if reaction == Reaction::Typing {
-            self.stage = Stage::waiting(true);
+            self.stage = QuestionState::waiting(true);
         }
         reaction
     }
 
-    fn choose(&mut self, key: &Key, has_draft: bool) -> Reaction {
+    fn choose(&mut self, key: &KeyPress, has_draft: bool) -> Reaction {
         let typed = match key {
-            Key::Char(letter) => letter.to_string(),
-            Key::Line(line) => line.trim().to_owned(),
-            &(Key::Enter | NEW_LINE | Key::Ctrl('d')) if !has_draft => String::new(),
+            KeyPress::Char(letter) => letter.to_string(),
+            KeyPress::Line(line) => line.trim().to_owned(),
+            &(KeyPress::Enter | NEW_LINE | KeyPress::Ctrl('d')) if !has_draft => String::new(),
             _ => return Reaction::Typing,
         };
         let typed = typed.to_lowercase();
@@ -124,7 +124,7 @@ impl Question {
         let mut choices = self.choices.iter();
         match choices.find(|choice| typed == choice.word || typed == choice.word[..1]) {
             Some(choice) if matches!(choice.answer, Answer::NoWith(_)) => {
-                self.stage = Stage::Telling(Box::default());
+                self.stage = QuestionState::Telling(Box::default());
                 Reaction::Taken
             }
             Some(choice) => Reaction::Answered(choice.answer.clone(), choice.word),
@@ -135,9 +135,9 @@ impl Question {
     /// The line after which the user answers. `None` while the question waits.
     pub fn prompt(&self) -> Option<String> {
         match self.stage {
-            Stage::Waiting { .. } => None,
-            Stage::Telling(_) => Some(format!("  {WORDS_HINT} ")),
-            Stage::Open => {
+            QuestionState::Waiting { .. } => None,
+            QuestionState::Telling(_) => Some(format!("  {WORDS_HINT} ")),
+            QuestionState::Open => {
                 let mut labels = Vec::new();
                 for choice in &self.choices {
                     let (key, rest) = choice.word.split_at(1);
@@ -151,7 +151,7 @@ impl Question {
     pub fn frame(&self, stream: Stream, size: Size) -> Frame {
         let columns = size.columns - 1;
         let mut frame = Frame::default();
-        if let Stage::Waiting {
+        if let QuestionState::Waiting {
             is_typing: true, ..
         } = self.stage
         {
@@ -161,14 +161,14 @@ impl Question {
         for row in wrapped(&self.prompt().unwrap_or_default(), columns).lines() {
             frame.rows.push(stream.paint(BOLD, &fit(row, columns)));
         }
-        if let Stage::Telling(editor) = &self.stage {
+        if let QuestionState::Telling(editor) = &self.stage {
             frame.append(editor.frame("  > ", size));
         }
         frame
     }
 }
 
-impl Stage {
+impl QuestionState {
     fn waiting(is_typing: bool) -> Self {
         let delay = if is_typing {
             TYPING_PAUSE
@@ -180,9 +180,9 @@ impl Stage {
     }
 }
 
-fn tell(editor: &mut Editor, key: &Key) -> Reaction {
+fn tell(editor: &mut Editor, key: &KeyPress) -> Reaction {
     editor.press(key);
-    if !matches!(key, Key::Enter | Key::Line(_)) {
+    if !matches!(key, KeyPress::Enter | KeyPress::Line(_)) {
         return Reaction::Taken;
     }
     match editor.take().trim() {
@@ -194,7 +194,7 @@ fn tell(editor: &mut Editor, key: &Key) -> Reaction {
 
 /// What someone used to typing whole answers sends after the one key: the rest of the word, and
 /// Enter. None of it may reach the draft, the next question or the shell.
-pub struct Habit {
+pub struct TypedAhead {
     rest: &'static str,
     /// How much of `rest` has come.
     matched: usize,
@@ -210,7 +210,7 @@ pub enum Afterwards {
     Typing(&'static str),
 }
 
-impl Habit {
+impl TypedAhead {
     pub fn after(word: &'static str) -> Self {
         Self {
             rest: &word[1..],
@@ -219,11 +219,11 @@ impl Habit {
         }
     }
 
-    pub fn press(&mut self, key: &Key) -> Afterwards {
+    pub fn press(&mut self, key: &KeyPress) -> Afterwards {
         let (typed, expected) = self.rest.split_at(self.matched);
         match key {
-            &(Key::Enter | NEW_LINE) => Afterwards::ItsEnter,
-            Key::Char(letter) if expected.starts_with(letter.to_ascii_lowercase()) => {
+            &(KeyPress::Enter | NEW_LINE) => Afterwards::ItsEnter,
+            KeyPress::Char(letter) if expected.starts_with(letter.to_ascii_lowercase()) => {
                 self.matched += 1;
                 Afterwards::MoreOfTheWord
             }
@@ -243,20 +243,26 @@ mod tests {
     #[test]
     fn a_key_answers_only_while_the_choices_are_shown() {
         let mut question = question();
-        assert_eq!(question.press(&Key::Char('y'), false), Reaction::Typing);
+        assert_eq!(
+            question.press(&KeyPress::Char('y'), false),
+            Reaction::Typing
+        );
         question.open();
         for letter in "may".chars() {
-            assert_eq!(question.press(&Key::Char(letter), false), Reaction::Typing);
+            assert_eq!(
+                question.press(&KeyPress::Char(letter), false),
+                Reaction::Typing
+            );
         }
         question.open();
         let answered = Reaction::Answered(Answer::Yes, "yes");
-        assert_eq!(question.press(&Key::Char('Y'), true), answered);
+        assert_eq!(question.press(&KeyPress::Char('Y'), true), answered);
     }
 
     #[test]
     fn a_paste_a_sentence_or_the_enter_of_a_draft_is_no_answer() {
-        let sentence = Key::Line("you could".into());
-        for key in [Key::Paste("y".into()), sentence, Key::Enter] {
+        let sentence = KeyPress::Line("you could".into());
+        for key in [KeyPress::Paste("y".into()), sentence, KeyPress::Enter] {
             let mut question = question();
             question.open();
             assert_eq!(question.press(&key, true), Reaction::Typing);
@@ -265,8 +271,8 @@ mod tests {
 
     #[test]
     fn letters_that_only_began_like_the_answer_are_given_back() {
-        let mut habit = Habit::after("yes");
-        assert_eq!(habit.press(&Key::Char('e')), Afterwards::MoreOfTheWord);
-        assert_eq!(habit.press(&Key::Char('a')), Afterwards::Typing("e"));
+        let mut habit = TypedAhead::after("yes");
+        assert_eq!(habit.press(&KeyPress::Char('e')), Afterwards::MoreOfTheWord);
+        assert_eq!(habit.press(&KeyPress::Char('a')), Afterwards::Typing("e"));
     }
 }

@@ -24,14 +24,14 @@ const MAX_OFFERS: usize = 100;
 
 /// The end of the text before the cursor, as far as it can be completed.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Word {
+pub enum PartialWord {
     /// The whole of it, from its slash on.
     Command(String),
     /// `start` is the offset of the `@`.
     Path { start: usize, query: String },
 }
 
-impl Word {
+impl PartialWord {
     pub fn at_end_of(before: &str) -> Option<Self> {
         if let Some(path) = Self::path_at_end_of(before) {
             return Some(path);
@@ -103,10 +103,10 @@ impl Completer {
     }
 
     /// Safe to cancel.
-    pub async fn offers(&mut self, word: &Word) -> Vec<String> {
+    pub async fn offers(&mut self, word: &PartialWord) -> Vec<String> {
         let query = match word {
-            Word::Command(typed) => return self.commands_for(typed),
-            Word::Path { query, .. } => query,
+            PartialWord::Command(typed) => return self.commands_for(typed),
+            PartialWord::Path { query, .. } => query,
         };
         loop {
             let (searched, search) = self.search.get_or_insert_with(|| {
@@ -227,7 +227,7 @@ mod tests {
     use super::*;
 
     fn completed(before: &str, offer: &str) -> Option<String> {
-        let (start, text) = Word::at_end_of(before)?.replacement(offer);
+        let (start, text) = PartialWord::at_end_of(before)?.replacement(offer);
         Some(format!("{}{text}", &before[..start]))
     }
 
@@ -245,7 +245,7 @@ mod tests {
     #[test]
     fn an_address_or_a_finished_path_is_not_completed() {
         for before in ["me@example", "@a b", "@\"a b\""] {
-            assert_eq!(Word::at_end_of(before), None);
+            assert_eq!(PartialWord::at_end_of(before), None);
         }
     }
 }

@@ -4,9 +4,9 @@ use std::{collections::VecDeque, path::PathBuf, rc::Rc};
 
 use super::{
     Screen,
-    completion::{Completer, Word},
-    editor::{Draft, Editor, stored},
-    key::Key,
+    completion::{Completer, PartialWord},
+    editor::{EditBuffer, Editor, stored},
+    key::KeyPress,
     layout::fit,
     live::Frame,
     menu::Menu,
@@ -41,7 +41,7 @@ pub struct Composer {
 
 /// The offers for the word before the cursor.
 struct Completion {
-    word: Word,
+    word: PartialWord,
     /// Those for an earlier word, until `is_current`.
     menu: Menu,
     is_current: bool,
@@ -88,11 +88,11 @@ impl Composer {
     }
 
     /// Returns the line that the key has entered, if it has entered one.
-    pub fn press(&mut self, key: &Key) -> Option<String> {
+    pub fn press(&mut self, key: &KeyPress) -> Option<String> {
         if self.press_in_menu(key) {
             return None;
         }
-        if let Key::Paste(pasted) = key
+        if let KeyPress::Paste(pasted) = key
             && self.editor.draft.text.len() + pasted.len() > MAX_DRAFT_BYTES
         {
             let advice =
@@ -102,9 +102,9 @@ impl Composer {
         }
         self.editor.press(key);
         match key {
-            Key::Enter | Key::Line(_) => return self.enter(),
-            Key::Char(_) | Key::Backspace => self.open_completion(false),
-            Key::Tab => self.open_completion(true),
+            KeyPress::Enter | KeyPress::Line(_) => return self.enter(),
+            KeyPress::Char(_) | KeyPress::Backspace => self.open_completion(false),
+            KeyPress::Tab => self.open_completion(true),
             // So the arrows go on through the history after they have recalled a command.
             _ => self.completion = None,
         }
@@ -112,7 +112,7 @@ impl Composer {
     }
 
     /// Returns whether the key is used up.
-    fn press_in_menu(&mut self, key: &Key) -> bool {
+    fn press_in_menu(&mut self, key: &KeyPress) -> bool {
         let Some(completion) = self.completion.as_mut().filter(|open| open.is_current) else {
             return false;
         };
@@ -120,7 +120,8 @@ impl Composer {
             completion.is_browsed = true;
             return true;
         }
-        let takes_offer = *key == Key::Tab || (*key == Key::Enter && completion.is_browsed);
+        let takes_offer =
+            *key == KeyPress::Tab || (*key == KeyPress::Enter && completion.is_browsed);
         if takes_offer {
             self.take_offer();
         }
@@ -132,7 +133,7 @@ impl Composer {
         if self.editor.is_searching() {
             return;
         }
-        let Some(word) = Word::at_end_of(self.editor.draft.before()) else {
+        let Some(word) = PartialWord::at_end_of(self.editor.draft.before()) else {
             return;
         };
         if earlier.is_none() {
@@ -254,7 +255,7 @@ impl Composer {
         }
         self.completion = None;
         lines.push(self.editor.take());
-        self.editor.draft = Draft::of(lines.join("\n").trim_end_matches('\n').to_owned());
+        self.editor.draft = EditBuffer::of(lines.join("\n").trim_end_matches('\n').to_owned());
     }
 
     /// Puts a line into the scrollback, at the moment when it is acted on.

@@ -7,7 +7,7 @@ use tokio::time::{Instant, MissedTickBehavior, sleep_until};
 use super::{
     Screen, View,
     composer::{Composer, is_command},
-    input_area::{InputArea, Intent, Phase},
+    input_area::{ConversationPhase, InputArea, Intent},
     picker::Picker,
     question,
     screen::DIM,
@@ -67,7 +67,7 @@ impl Console {
         view: &mut dyn View,
     ) -> Result<()> {
         if matches!(op, Op::Prompt(_)) {
-            self.input.set_phase(Phase::Run);
+            self.input.set_phase(ConversationPhase::Run);
         }
         session.submit(op);
         self.follow(session, view).await
@@ -190,7 +190,7 @@ impl Console {
             .composer
             .as_ref()
             .is_some_and(Composer::has_queued);
-        if self.input.phase() != Phase::Run || must_wait || is_command(&line) {
+        if self.input.phase() != ConversationPhase::Run || must_wait || is_command(&line) {
             self.queue(line);
         } else if let Some(composer) = &mut self.input.composer {
             session.submit(Op::Steer(line.clone().into()));
@@ -243,7 +243,7 @@ impl Console {
         self.screen.mark_pastes(true);
         let mut was_interrupted = false;
         loop {
-            self.input.set_phase(Phase::Prompt);
+            self.input.set_phase(ConversationPhase::Prompt);
             match self.next_intent().await? {
                 Intent::Line(line) => return Ok(Some(line)),
                 Intent::Interrupt

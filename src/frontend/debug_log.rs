@@ -19,10 +19,10 @@ static LOGGER: OnceLock<Logger> = OnceLock::new();
 
 struct Logger {
     started: Instant,
-    destination: Destination,
+    destination: LogSink,
 }
 
-enum Destination {
+enum LogSink {
     Stderr(Writer),
     File(File),
 }
@@ -36,10 +36,10 @@ pub fn start(host: &Host, screen: &Screen) {
     let destination = match value.to_ascii_lowercase().as_str() {
         "0" | "off" | "false" => return,
         "1" | "on" | "true" | "stderr" | "info" | "debug" | "trace" => {
-            Destination::Stderr(screen.stderr_writer())
+            LogSink::Stderr(screen.stderr_writer())
         }
         _ => match private_options().create(true).open(value) {
-            Ok(file) => Destination::File(file),
+            Ok(file) => LogSink::File(file),
             Err(error) => {
                 screen.warn(&format!(
                     "{VARIABLE}: cannot write to {value}: {error}; name another file, or 1 for stderr"
@@ -72,8 +72,8 @@ impl Log for Logger {
         let message = text::visible(&message).replace('\n', "\\n");
         let line = format!("[{seconds:8.4} {module}] {message}\n");
         match &self.destination {
-            Destination::Stderr(writer) => writer.write(Sink::Stderr, line),
-            Destination::File(file) => {
+            LogSink::Stderr(writer) => writer.write(Sink::Stderr, line),
+            LogSink::File(file) => {
                 // A log that cannot be written must not end the run that it describes.
                 let _ = (&*file).write_all(line.as_bytes());
             }

@@ -30,7 +30,7 @@ struct Row<'a> {
 }
 
 /// The measures that both halves of the table share, so that they line up.
-struct Table<'a> {
+struct CostTable<'a> {
     screen: &'a Screen,
     columns: usize,
     name_width: usize,
@@ -42,7 +42,7 @@ pub fn print_table(screen: &Screen, report: &PromptReport) {
     let sections = section_rows(report);
     let tools = tool_rows(report);
     let all_tools: String = tools.iter().map(|row| row.text).collect();
-    let table = Table::measure(screen, sections.iter().chain(&tools));
+    let table = CostTable::measure(screen, sections.iter().chain(&tools));
 
     screen.print_styled(PLAIN, &dotted(&heading(report), table.columns));
     print_profile(screen, report, table.columns);
@@ -153,7 +153,7 @@ fn tool_rows(report: &PromptReport) -> Vec<Row<'_>> {
     rows
 }
 
-impl<'a> Table<'a> {
+impl<'a> CostTable<'a> {
     fn measure<'r>(screen: &'a Screen, rows: impl Iterator<Item = &'r Row<'r>>) -> Self {
         let columns = if screen.stdout.is_terminal {
             screen.size().columns - 1

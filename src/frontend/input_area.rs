@@ -7,9 +7,9 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{
     Screen,
-    choice::{Afterwards, Choice, Habit, Question, Reaction},
+    choice::{Afterwards, Choice, Question, Reaction, TypedAhead},
     composer::{Composer, PROMPT},
-    key::Key,
+    key::KeyPress,
     keyboard::Keyboard,
     live::Frame,
     picker::{Picked, Picker},
@@ -35,7 +35,7 @@ pub enum Intent {
 
 /// What the conversation is doing, which decides whether an empty draft is shown.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Phase {
+pub enum ConversationPhase {
     /// It waits for a line.
     Prompt,
     /// A run is under way, which words can steer.
@@ -52,9 +52,9 @@ pub struct InputArea {
     keyboard: Option<Keyboard>,
     pub composer: Option<Composer>,
     question: Option<Question>,
-    habit: Option<Habit>,
+    habit: Option<TypedAhead>,
     picker: Option<Picker>,
-    phase: Phase,
+    phase: ConversationPhase,
     drawn_at: Instant,
     /// Where the cursor cannot be moved: the prompt at the start of the present line.
     open_prompt: Option<String>,
@@ -62,7 +62,7 @@ pub struct InputArea {
 
 /// Why the input area has woken up.
 enum Wake {
-    Key(Key),
+    Key(KeyPress),
     Offers,
     QuestionIsDue,
     HabitIsOver,
@@ -77,7 +77,7 @@ impl InputArea {
             question: None,
             habit: None,
             picker: None,
-            phase: Phase::Other,
+            phase: ConversationPhase::Other,
             drawn_at: Instant::now(),
             open_prompt: None,
         }
@@ -104,18 +104,18 @@ impl InputArea {
     pub fn dismiss(&mut self) {
         self.question = None;
         self.picker = None;
-        self.set_phase(Phase::Other);
+        self.set_phase(ConversationPhase::Other);
         if self.composer.is_none() {
             self.habit = None;
             self.keyboard = None;
         }
     }
 
-    pub fn phase(&self) -> Phase {
+    pub fn phase(&self) -> ConversationPhase {
         self.phase
     }
 
-    pub fn set_phase(&mut self, phase: Phase) {
+    pub fn set_phase(&mut self, phase: ConversationPhase) {
         self.phase = phase;
         self.draw();
     }
@@ -201,15 +201,15 @@ impl InputArea {
             .is_some_and(|draft| !draft.is_empty())
     }
 
-    fn press(&mut self, key: Key) -> Option<Intent> {
-        if key == Key::Redraw {
+    fn press(&mut self, key: KeyPress) -> Option<Intent> {
+        if key == KeyPress::Redraw {
             self.screen.erase_live_area();
             return None;
         }
-        if matches!(key, Key::Line(_)) {
+        if matches!(key, KeyPress::Line(_)) {
             self.open_prompt = None;
         }
-        if key == Key::Ctrl('c') && self.composer.is_none() {
+        if key == KeyPress::Ctrl('c') && self.composer.is_none() {
             self.keyboard.as_ref()?.signal_foreground(Signal::INT);
             return None;
         }
@@ -227,7 +227,7 @@ impl InputArea {
         }
     }
 
-    fn is_of_habit(&mut self, key: &Key) -> bool {
+    fn is_of_habit(&mut self, key: &KeyPress) -> bool {
         let Some(habit) = &mut self.habit else {
             return false;
         };
@@ -239,27 +239,27 @@ impl InputArea {
             return true;
         };
         for letter in letters.chars() {
-            self.press_in_draft(&Key::Char(letter));
+            self.press_in_draft(&KeyPress::Char(letter));
         }
         false
     }
 
-    fn press_at_question(&mut self, key: &Key) -> Reaction {
+    fn press_at_question(&mut self, key: &KeyPress) -> Reaction {
         let has_draft = self.has_draft();
         let Some(question) = &mut self.question else {
             return Reaction::Typing;
         };
-        let is_esc = *key == Key::Esc && !question.is_telling();
+        let is_esc = *key == KeyPress::Esc && !question.is_telling();
         match key {
-            Key::Closed => Reaction::Answered(Answer::No, "no"),
+            KeyPress::Closed => Reaction::Answered(Answer::No, "no"),
             // Without a conversation there is no turn to stop.
             _ if is_esc && self.composer.is_none() => Reaction::Answered(Answer::No, "no"),
-            Key::Ctrl('c') => Reaction::Typing,
+            KeyPress::Ctrl('c') => Reaction::Typing,
             _ => question.press(key, has_draft),
         }
     }
 
-    fn close_question(&mut self, answer: Answer, word: &'static str, key: &Key) -> Intent {
+    fn close_question(&mut self, answer: Answer, word: &'static str, key: &KeyPress) -> Intent {
         self.question = None;
         if self.screen.moves_cursor {
             let note = match &answer {
@@ -268,21 +268,21 @@ impl InputArea {
             };
             self.screen.eprint_styled(DIM, &note);
         }
-        if matches!(key, Key::Char(_)) {
-            self.habit = Some(Habit::after(word));
+        if matches!(key, KeyPress::Char(_)) {
+            self.habit = Some(TypedAhead::after(word));
         } else {
             self.end_habit();
         }
         Intent::Answer(answer)
     }
 
-    fn press_in_draft(&mut self, key: &Key) -> Option<Intent> {
+    fn press_in_draft(&mut self, key: &KeyPress) -> Option<Intent> {
         let composer = self.composer.as_mut()?;
         match key {
-            Key::Ctrl('c') => Some(Intent::Interrupt),
-            Key::Closed => Some(Intent::Leave),
-            Key::Ctrl('d') if composer.is_empty() => Some(Intent::Leave),
-            Key::Esc if !composer.has_popup() => Some(Intent::Stop),
+            KeyPress::Ctrl('c') => Some(Intent::Interrupt),
+            KeyPress::Closed => Some(Intent::Leave),
+            KeyPress::Ctrl('d') if composer.is_empty() => Some(Intent::Leave),
+            KeyPress::Esc if !composer.has_popup() => Some(Intent::Stop),
             _ => composer.press(key).map(Intent::Line),
         }
     }
@@ -309,7 +309,7 @@ impl InputArea {
         let mut frame = Frame::default();
         if let Some(composer) = &self.composer {
             frame.rows = composer.waiting_rows();
-            let invites_typing = self.phase != Phase::Other && !self.is_asking();
+            let invites_typing = self.phase != ConversationPhase::Other && !self.is_asking();
             if invites_typing || self.has_draft() {
                 frame.append(composer.frame());
             }
@@ -327,7 +327,7 @@ impl InputArea {
         let prompt = match (&self.picker, &self.question) {
             (Some(picker), _) => Some(picker.numbered()),
             (None, Some(question)) => question.prompt(),
-            (None, None) => (self.phase == Phase::Prompt).then(|| PROMPT.to_owned()),
+            (None, None) => (self.phase == ConversationPhase::Prompt).then(|| PROMPT.to_owned()),
         };
         if prompt == self.open_prompt {
             return;

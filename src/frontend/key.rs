@@ -3,7 +3,7 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Key {
+pub enum KeyPress {
     Char(char),
     Ctrl(char),
     Alt(char),
@@ -29,9 +29,9 @@ pub enum Key {
 }
 
 /// Also what Alt-Enter and Shift-Enter give.
-pub const NEW_LINE: Key = Key::Ctrl('j');
+pub const NEW_LINE: KeyPress = KeyPress::Ctrl('j');
 
-impl Key {
+impl KeyPress {
     /// Keys that always mean the same come out as one.
     pub fn of_event(event: Event) -> Option<Self> {
         match event {

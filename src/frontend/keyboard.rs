@@ -25,7 +25,7 @@ use tokio::{
     sync::mpsc::{self, UnboundedReceiver, UnboundedSender},
 };
 
-use super::{Screen, key::Key, live::Frame};
+use super::{Screen, key::KeyPress, live::Frame};
 
 /// How often the reading thread looks whether it is still wanted.
 const IDLE_INTERVAL: Duration = Duration::from_millis(250);
@@ -70,7 +70,7 @@ pub fn can_read_keys() -> bool {
 pub struct Keyboard {
     screen: Rc<Screen>,
     device: Arc<Device>,
-    keys: UnboundedReceiver<Key>,
+    keys: UnboundedReceiver<KeyPress>,
     resized: unix::Signal,
     continued: unix::Signal,
     is_closed: bool,
@@ -108,28 +108,28 @@ impl Keyboard {
     }
 
     /// Safe to cancel. Ctrl-Z and Ctrl-L are served here, since they mean the same everywhere.
-    /// Nothing comes after `Key::Closed`.
-    pub async fn next(&mut self) -> Key {
+    /// Nothing comes after `KeyPress::Closed`.
+    pub async fn next(&mut self) -> KeyPress {
         if self.is_closed {
             return std::future::pending().await;
         }
         let key = tokio::select! {
             biased;
-            _ = self.resized.recv() => Key::Redraw,
+            _ = self.resized.recv() => KeyPress::Redraw,
             _ = self.continued.recv() => {
                 // Whoever had the terminal meanwhile has left their own modes.
                 let _ = self.take_terminal();
-                Key::Redraw
+                KeyPress::Redraw
             }
-            key = self.keys.recv() => key.unwrap_or(Key::Closed),
+            key = self.keys.recv() => key.unwrap_or(KeyPress::Closed),
         };
-        self.is_closed = key == Key::Closed;
+        self.is_closed = key == KeyPress::Closed;
         match key {
-            Key::Ctrl('z') => self.suspend(),
-            Key::Ctrl('l') => self.screen.clear(),
+            KeyPress::Ctrl('z') => self.suspend(),
+            KeyPress::Ctrl('l') => self.screen.clear(),
             _ => return key,
         }
-        Key::Redraw
+        KeyPress::Redraw
     }
 
     pub fn has_more(&self) -> bool {
@@ -203,7 +203,7 @@ impl Device {
     }
 
     /// It waits without reading, so that what is typed after the drop is left for the next reader.
-    fn read(&self, is_raw: bool, keys: &UnboundedSender<Key>) -> io::Result<()> {
+    fn read(&self, is_raw: bool, keys: &UnboundedSender<KeyPress>) -> io::Result<()> {
         loop {
             let has_input = is_readable(self.file.as_fd(), IDLE_INTERVAL);
             if !*self.lock() {
@@ -217,11 +217,11 @@ impl Device {
         }
     }
 
-    fn read_keys(&self, keys: &UnboundedSender<Key>) -> io::Result<()> {
+    fn read_keys(&self, keys: &UnboundedSender<KeyPress>) -> io::Result<()> {
         self.announce_input()?;
         let mut timeout = NOTICE_TIMEOUT;
         while event::poll(timeout)? {
-            if let Some(key) = Key::of_event(event::read()?) {
+            if let Some(key) = KeyPress::of_event(event::read()?) {
                 let _ = keys.send(key);
             }
             timeout = Duration::ZERO;
@@ -238,18 +238,18 @@ impl Device {
         Ok(tcsetattr(&self.file, OptionalActions::Now, &modes)?)
     }
 
-    fn read_line(&self) -> io::Result<Key> {
+    fn read_line(&self) -> io::Result<KeyPress> {
         let mut bytes = [0; MAX_LINE_BYTES];
         let length = (&self.file).read(&mut bytes)?;
         if length == 0 {
             // A terminal that has hung up reads like Ctrl-D, but has no modes.
             tcgetattr(&self.file)?;
-            return Ok(Key::Ctrl('d'));
+            return Ok(KeyPress::Ctrl('d'));
         }
         let text = String::from_utf8_lossy(&bytes[..length]);
         Ok(match text.strip_suffix('\n') {
-            Some(line) => Key::Line(line.to_owned()),
-            None => Key::Paste(text.into_owned()),
+            Some(line) => KeyPress::Line(line.to_owned()),
+            None => KeyPress::Paste(text.into_owned()),
         })
     }
 }

@@ -16,11 +16,11 @@ use crate::text;
 pub struct Frame {
     pub rows: Vec<String>,
     /// Without one, the cursor is at the end of the last row.
-    pub cursor: Option<Position>,
+    pub cursor: Option<ScreenPosition>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Position {
+pub struct ScreenPosition {
     pub row: usize,
     pub column: usize,
 }
@@ -53,7 +53,7 @@ impl Frame {
     /// How far the cursor is below the first row. A terminal that has become narrower has wrapped
     /// the rows anew.
     fn rows_above_cursor(&self, columns: usize) -> usize {
-        let cursor = self.cursor.unwrap_or(Position {
+        let cursor = self.cursor.unwrap_or(ScreenPosition {
             row: self.rows.len().saturating_sub(1),
             column: usize::MAX,
         });
@@ -155,7 +155,7 @@ mod tests {
     fn rows_that_a_narrower_terminal_has_wrapped_are_counted() {
         let frame = Frame {
             rows: vec!["a".repeat(25), "界".repeat(11), "below".repeat(9)],
-            cursor: Some(Position { row: 1, column: 20 }),
+            cursor: Some(ScreenPosition { row: 1, column: 20 }),
         };
         assert_eq!(frame.rows_above_cursor(80), 1);
         assert_eq!(frame.rows_above_cursor(11), 5);
@@ -165,10 +165,10 @@ mod tests {
     fn a_frame_that_is_too_tall_keeps_the_row_of_its_cursor() {
         let mut frame = Frame {
             rows: ["a", "b", "c", "d", "e"].map(String::from).to_vec(),
-            cursor: Some(Position { row: 1, column: 0 }),
+            cursor: Some(ScreenPosition { row: 1, column: 0 }),
         };
         frame.keep_at_most(2);
         assert_eq!(frame.rows, ["b", "c"]);
-        assert_eq!(frame.cursor, Some(Position::default()));
+        assert_eq!(frame.cursor, Some(ScreenPosition::default()));
     }
 }

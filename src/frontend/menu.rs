@@ -8,7 +8,7 @@ use nucleo_matcher::{
 };
 
 use super::{
-    key::Key,
+    key::KeyPress,
     layout::fit,
     screen::{CYAN, DIM, Stream},
 };
@@ -26,11 +26,11 @@ impl Menu {
     }
 
     /// Returns whether the key has moved the selection.
-    pub fn press(&mut self, key: &Key) -> bool {
+    pub fn press(&mut self, key: &KeyPress) -> bool {
         let count = self.items.len();
         match key {
-            Key::Up if count > 0 => self.selected = (self.selected + count - 1) % count,
-            Key::Down if count > 0 => self.selected = (self.selected + 1) % count,
+            KeyPress::Up if count > 0 => self.selected = (self.selected + count - 1) % count,
+            KeyPress::Down if count > 0 => self.selected = (self.selected + 1) % count,
             _ => return false,
         }
         true

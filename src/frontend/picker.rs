@@ -4,7 +4,7 @@ use nucleo_matcher::Config;
 
 use super::{
     editor::Editor,
-    key::Key,
+    key::KeyPress,
     layout::fit,
     live::Frame,
     menu::{Menu, fuzzy_matches},
@@ -40,11 +40,13 @@ impl Picker {
         }
     }
 
-    pub fn press(&mut self, key: &Key) -> Option<Picked> {
+    pub fn press(&mut self, key: &KeyPress) -> Option<Picked> {
         match key {
-            Key::Esc | Key::Ctrl('c' | 'd') | Key::Closed => return Some(Picked(None)),
-            Key::Enter => return Some(Picked(Some(*self.matching.get(self.menu.selected)?))),
-            Key::Line(line) => {
+            KeyPress::Esc | KeyPress::Ctrl('c' | 'd') | KeyPress::Closed => {
+                return Some(Picked(None));
+            }
+            KeyPress::Enter => return Some(Picked(Some(*self.matching.get(self.menu.selected)?))),
+            KeyPress::Line(line) => {
                 let number: Option<usize> = line.trim().parse().ok();
                 let index = number.and_then(|number| number.checked_sub(1));
                 return Some(Picked(index.filter(|index| *index < self.rows.len())));
@@ -55,7 +57,7 @@ impl Picker {
         None
     }
 
-    fn edit_filter(&mut self, key: &Key) {
+    fn edit_filter(&mut self, key: &KeyPress) {
         self.filter.press(key);
         let query = text::head(&self.filter.draft.text, MAX_FILTER_BYTES);
         self.matching = fuzzy_matches(query, &self.rows, Config::DEFAULT);
@@ -96,9 +98,9 @@ mod tests {
     fn the_arrows_choose_among_the_rows_that_the_filter_leaves() {
         let rows = ["fix parser", "write docs", "fix lexer"].map(String::from);
         let mut picker = Picker::new("Resume", &rows);
-        for key in [Key::Char('f'), Key::Char('x'), Key::Down] {
+        for key in [KeyPress::Char('f'), KeyPress::Char('x'), KeyPress::Down] {
             assert!(picker.press(&key).is_none());
         }
-        assert_eq!(picker.press(&Key::Enter).unwrap().0, Some(2));
+        assert_eq!(picker.press(&KeyPress::Enter).unwrap().0, Some(2));
     }
 }

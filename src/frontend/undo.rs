@@ -12,7 +12,7 @@ use crate::{
 
 const MAX_IGNORED_NAMED: usize = 5;
 
-type Line = (Style, String);
+type StyledLine = (Style, String);
 
 /// `verb` is `undo` or `redo`.
 pub fn print(screen: &Screen, report: &UndoReport, verb: &str) {
@@ -21,7 +21,7 @@ pub fn print(screen: &Screen, report: &UndoReport, verb: &str) {
     }
 }
 
-pub(super) fn lines(report: &UndoReport, verb: &str) -> Vec<Line> {
+pub(super) fn lines(report: &UndoReport, verb: &str) -> Vec<StyledLine> {
     if !report.found_run {
         return vec![(PLAIN, format!("Nothing to {verb}."))];
     }
@@ -48,7 +48,7 @@ pub(super) fn lines(report: &UndoReport, verb: &str) -> Vec<Line> {
     lines
 }
 
-fn add_file(lines: &mut Vec<Line>, file: &UndoneFile) {
+fn add_file(lines: &mut Vec<StyledLine>, file: &UndoneFile) {
     let path = text::visible(&file.path);
     match &file.result {
         UndoResult::Restored => lines.push((PLAIN, format!("restored {path}"))),
@@ -68,7 +68,7 @@ fn add_file(lines: &mut Vec<Line>, file: &UndoneFile) {
     }
 }
 
-fn add_backup(lines: &mut Vec<Line>, backup: Option<&Path>) {
+fn add_backup(lines: &mut Vec<StyledLine>, backup: Option<&Path>) {
     if let Some(backup) = backup {
         lines.push((PLAIN, format!("  its backup is {}", backup.display())));
     }

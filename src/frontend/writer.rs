@@ -30,11 +30,11 @@ pub enum Sink {
 #[derive(Clone, Default)]
 pub struct Writer {
     /// `None` inside if no thread could be started. Then the caller writes.
-    queue: Arc<OnceLock<Option<mpsc::Sender<Piece>>>>,
+    queue: Arc<OnceLock<Option<mpsc::Sender<PendingWrite>>>>,
     backlog: Arc<Backlog>,
 }
 
-struct Piece {
+struct PendingWrite {
     output: Sink,
     bytes: Vec<u8>,
 }
@@ -51,7 +51,7 @@ struct Backlog {
 impl Writer {
     pub fn write(&self, output: Sink, bytes: impl Into<Vec<u8>>) {
         let bytes = bytes.into();
-        let piece = Piece { output, bytes };
+        let piece = PendingWrite { output, bytes };
         self.backlog.unwritten_pieces.fetch_add(1, Ordering::SeqCst);
         match self.queue.get_or_init(|| self.start_thread()) {
             Some(queue) => {
@@ -91,8 +91,8 @@ impl Writer {
         }
     }
 
-    fn start_thread(&self) -> Option<mpsc::Sender<Piece>> {
-        let (queue, pieces) = mpsc::channel::<Piece>();
+    fn start_thread(&self) -> Option<mpsc::Sender<PendingWrite>> {
+        let (queue, pieces) = mpsc::channel::<PendingWrite>();
         let backlog = Arc::clone(&self.backlog);
         let started = thread::Builder::new().spawn(move || {
             for piece in pieces {
@@ -104,7 +104,7 @@ impl Writer {
 }
 
 impl Backlog {
-    fn write(&self, piece: &Piece) {
+    fn write(&self, piece: &PendingWrite) {
         let bytes = piece.bytes.as_slice();
         match piece.output {
             Sink::Stderr => {

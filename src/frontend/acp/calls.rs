@@ -22,7 +22,7 @@ const MAX_LOCATIONS: usize = 100;
 ///
 /// An editor needs an id that is unique in the session, but a model may number the calls of each
 /// reply from the start, and so may its subagents. A call keeps the model's id if that is new.
-pub struct Calls {
+pub struct EditorCalls {
     workspace: Arc<Workspace>,
     used_ids: HashSet<String>,
     open: BTreeMap<CallKey, OpenCall>,
@@ -38,7 +38,7 @@ pub struct OpenCall {
     pub edits: Vec<acp::ToolCallContent>,
 }
 
-impl Calls {
+impl EditorCalls {
     pub fn new(workspace: Arc<Workspace>) -> Self {
         Self {
             workspace,

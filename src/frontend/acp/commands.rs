@@ -5,7 +5,7 @@ use agent_client_protocol_schema::v1 as acp;
 use super::{
     options::{mode_setting, model_setting},
     outgoing::{failed, invalid},
-    prompt::Draft,
+    prompt::PromptParts,
     updates::Updates,
 };
 use crate::{
@@ -78,7 +78,7 @@ impl SlashCommands {
     /// Words that name no command are a task, even if they start with a slash.
     pub fn interpret(
         &self,
-        draft: &Draft,
+        draft: &PromptParts,
         settings: &Settings,
         updates: &mut Updates,
     ) -> Result<Meaning, acp::Error> {

@@ -20,7 +20,7 @@ const PAGE_LENGTH: usize = 100;
 
 /// Where a session stands in a listing, which has the greatest first. A cursor is the last one of
 /// its page, so a session that is saved meanwhile shifts nothing.
-type Position = (u128, String);
+type ListingCursor = (u128, String);
 
 /// With a folder, the sessions of its project. Without one, those of every project.
 pub fn page(
@@ -89,7 +89,7 @@ fn all_stores(host: &Host) -> Vec<PathBuf> {
     }
 }
 
-fn position(saved: &Saved) -> Position {
+fn position(saved: &Saved) -> ListingCursor {
     let age = saved.updated.duration_since(SystemTime::UNIX_EPOCH);
     (age.unwrap_or_default().as_nanos(), saved.id.clone())
 }
@@ -99,7 +99,7 @@ fn cursor_after(saved: &Saved) -> String {
     format!("{time}:{id}")
 }
 
-fn parse_cursor(cursor: &str) -> Option<Position> {
+fn parse_cursor(cursor: &str) -> Option<ListingCursor> {
     let (time, id) = cursor.split_once(':')?;
     Some((time.parse().ok()?, id.to_owned()))
 }

@@ -1,6 +1,6 @@
 //! The front end for editors: the Agent Client Protocol, version 1, on stdin and stdout.
 //!
-//! The [`Server`] answers what needs no session, and hands every other request to the task of its
+//! The [`EditorServer`] answers what needs no session, and hands every other request to the task of its
 //! session. So a session that is slow to open, or that waits for an answer, holds up no other.
 
 mod calls;
@@ -32,7 +32,7 @@ use crate::{blocking, failure::Result, host::Host, settings::Layer};
 use incoming::Incoming;
 use opening::{Context, Reopening, Wish};
 use outgoing::{Client, Responder, error, invalid, quoted};
-use session::Request;
+use session::EditorRequest;
 
 /// Each may hold a log, supervisors and servers open.
 const MAX_OPEN_SESSIONS: usize = 256;
@@ -42,7 +42,7 @@ const CLOSING_GRACE: Duration = Duration::from_secs(2);
 /// The sessions of one editor.
 ///
 /// It alone holds the senders of their requests, so forgetting a session closes it.
-struct Server {
+struct EditorServer {
     context: Rc<Context>,
     sessions: Vec<OpenSession>,
     tasks: JoinSet<()>,
@@ -51,7 +51,7 @@ struct Server {
 struct OpenSession {
     /// A new session has no id until it has opened.
     id: Rc<OnceCell<String>>,
-    requests: UnboundedSender<Request>,
+    requests: UnboundedSender<EditorRequest>,
 }
 
 /// Serves an editor until its input ends, a signal comes or the output is lost. By then every
@@ -59,7 +59,7 @@ struct OpenSession {
 pub async fn serve(flags: Layer, host: &Rc<Host>, console: &mut Console) -> Result<()> {
     let screen = Rc::clone(&console.screen);
     let client = Rc::new(Client::new(Rc::clone(&screen)));
-    let mut server = Server {
+    let mut server = EditorServer {
         context: Rc::new(Context::new(client, Rc::clone(host), flags)),
         sessions: Vec::new(),
         tasks: JoinSet::new(),
@@ -80,7 +80,7 @@ pub async fn serve(flags: Layer, host: &Rc<Host>, console: &mut Console) -> Resu
     result
 }
 
-impl Server {
+impl EditorServer {
     fn receive(&mut self, message: Incoming) {
         while self.tasks.try_join_next().is_some() {}
         self.sessions.retain(|open| !open.requests.is_closed());
@@ -92,7 +92,7 @@ impl Server {
             Incoming::Bad(id, error) => client.responder(id).fail(error),
             Incoming::Unheeded(why) => client.screen.warn(&why),
             Incoming::Cancel(id) => match self.find(&id) {
-                Some(open) => open.send(Request::Cancel),
+                Some(open) => open.send(EditorRequest::Cancel),
                 None => client.screen.warn(&not_open(&id).message),
             },
         }
@@ -108,18 +108,18 @@ impl Server {
             ClientRequest::ResumeSessionRequest(request) => self.open(request.into(), responder),
             ClientRequest::ListSessionsRequest(request) => self.list(request, responder),
             ClientRequest::CloseSessionRequest(request) => {
-                self.forward(&request.session_id, responder, Request::Close);
+                self.forward(&request.session_id, responder, EditorRequest::Close);
             }
             ClientRequest::PromptRequest(request) => {
                 self.forward(&request.session_id, responder, |responder| {
-                    Request::Prompt(request.prompt, responder)
+                    EditorRequest::Prompt(request.prompt, responder)
                 });
             }
             ClientRequest::SetSessionModeRequest(request) => {
                 let setting = options::mode_setting(&request.mode_id.0);
                 match setting {
                     Ok(setting) => self.forward(&request.session_id, responder, |responder| {
-                        Request::SetMode(setting, responder)
+                        EditorRequest::SetMode(setting, responder)
                     }),
                     Err(error) => responder.fail(error),
                 }
@@ -127,7 +127,7 @@ impl Server {
             ClientRequest::SetSessionConfigOptionRequest(request) => {
                 match options::setting_of(&request) {
                     Ok(setting) => self.forward(&request.session_id, responder, |responder| {
-                        Request::SetOption(setting, responder)
+                        EditorRequest::SetOption(setting, responder)
                     }),
                     Err(error) => responder.fail(error),
                 }
@@ -167,7 +167,7 @@ impl Server {
         let id = Rc::new(OnceCell::new());
         if let Some(Reopening { id: saved, .. }) = &wish.reopening {
             if let Some(open) = self.find(saved) {
-                return open.send(Request::Reopen(Box::new(wish), responder));
+                return open.send(EditorRequest::Reopen(Box::new(wish), responder));
             }
             id.get_or_init(|| saved.to_string());
         }
@@ -196,7 +196,7 @@ impl Server {
         &self,
         id: &acp::SessionId,
         responder: Responder,
-        request: impl FnOnce(Responder) -> Request,
+        request: impl FnOnce(Responder) -> EditorRequest,
     ) {
         match self.find(id) {
             Some(open) => open.send(request(responder)),
@@ -220,7 +220,7 @@ impl Server {
 }
 
 impl OpenSession {
-    fn send(&self, request: Request) {
+    fn send(&self, request: EditorRequest) {
         // If the session has just ended, the request's responder says so.
         let _ = self.requests.send(request);
     }

@@ -20,11 +20,11 @@ pub struct Client {
     /// Whether the editor has said that it shows notices.
     pub shows_notices: Cell<bool>,
     last_question: Cell<i64>,
-    open_questions: RefCell<BTreeMap<i64, oneshot::Sender<Selection>>>,
+    open_questions: RefCell<BTreeMap<i64, oneshot::Sender<ChosenOption>>>,
 }
 
 /// `None` for any response but the choice of an option.
-pub type Selection = Option<acp::PermissionOptionId>;
+pub type ChosenOption = Option<acp::PermissionOptionId>;
 
 /// The duty to answer one request. Each request gets exactly one response, because dropping this
 /// unused sends an error.
@@ -35,10 +35,10 @@ pub struct Responder {
 }
 
 /// A permission request that has been sent. Once this is dropped, its answer reaches nothing.
-pub struct Question {
+pub struct OpenRequest {
     client: Rc<Client>,
     number: i64,
-    selection: oneshot::Receiver<Selection>,
+    selection: oneshot::Receiver<ChosenOption>,
 }
 
 impl Client {
@@ -68,14 +68,14 @@ impl Client {
         }
     }
 
-    pub fn ask(self: &Rc<Self>, request: acp::RequestPermissionRequest) -> Question {
+    pub fn ask(self: &Rc<Self>, request: acp::RequestPermissionRequest) -> OpenRequest {
         let number = self.last_question.get() + 1;
         self.last_question.set(number);
         let (sender, selection) = oneshot::channel();
         self.open_questions.borrow_mut().insert(number, sender);
         let method = "session/request_permission";
         self.send(json!({"id": number, "method": method, "params": to_json(request)}));
-        Question {
+        OpenRequest {
             client: Rc::clone(self),
             number,
             selection,
@@ -83,7 +83,7 @@ impl Client {
     }
 
     /// Hands a response to the question that waits for it. A late one, after a cancel, is usual.
-    pub fn deliver(&self, id: &RequestId, selection: Selection) {
+    pub fn deliver(&self, id: &RequestId, selection: ChosenOption) {
         if let RequestId::Number(number) = id
             && (1..=self.last_question.get()).contains(number)
         {
@@ -126,9 +126,9 @@ impl Drop for Responder {
     }
 }
 
-impl Question {
+impl OpenRequest {
     /// Safe to cancel.
-    pub async fn selection(&mut self) -> Selection {
+    pub async fn selection(&mut self) -> ChosenOption {
         (&mut self.selection).await.unwrap_or(None)
     }
 
@@ -140,7 +140,7 @@ impl Question {
     }
 }
 
-impl Drop for Question {
+impl Drop for OpenRequest {
     fn drop(&mut self) {
         self.client.open_questions.borrow_mut().remove(&self.number);
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     calls::{code_block, update_of},
-    outgoing::Question,
+    outgoing::OpenRequest,
     updates::Updates,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 /// Only the choice of an option that was on offer can allow the call. Any other response refuses
 /// it.
 pub struct OpenQuestion {
-    question: Question,
+    question: OpenRequest,
     id: RequestId,
     call: CallInfo,
     offered: Vec<(acp::PermissionOption, Answer)>,

@@ -27,7 +27,7 @@ const MAX_BLOCKS: usize = 1000;
 ///
 /// Only `words` can name a command, since what is attached may be anyone's text.
 #[derive(Default)]
-pub struct Draft {
+pub struct PromptParts {
     /// The text blocks, with the name of each resource in its place.
     pub words: String,
     /// The texts that came with the prompt, each in its frame.
@@ -41,17 +41,20 @@ pub struct Draft {
 struct PromptReader {
     workspace: Arc<Workspace>,
     named_rules: Arc<Vec<NamedRule>>,
-    draft: Draft,
+    draft: PromptParts,
     image_load: ImageLoad,
     ends_in_name: bool,
 }
 
 /// On another thread, since images and attached texts may be large.
-pub async fn read(blocks: Vec<ContentBlock>, settings: &Settings) -> Result<Draft, acp::Error> {
+pub async fn read(
+    blocks: Vec<ContentBlock>,
+    settings: &Settings,
+) -> Result<PromptParts, acp::Error> {
     let reader = PromptReader {
         workspace: Arc::clone(&settings.workspace),
         named_rules: Arc::clone(&settings.permissions.named_rules),
-        draft: Draft::default(),
+        draft: PromptParts::default(),
         image_load: ImageLoad::default(),
         ends_in_name: false,
     };
@@ -60,7 +63,7 @@ pub async fn read(blocks: Vec<ContentBlock>, settings: &Settings) -> Result<Draf
         .map_err(invalid)
 }
 
-impl Draft {
+impl PromptParts {
     pub fn has_attachments(&self) -> bool {
         !self.embedded.is_empty() || !self.files.is_empty() || !self.images.is_empty()
     }
@@ -84,7 +87,7 @@ impl Draft {
 }
 
 impl PromptReader {
-    fn read(mut self, blocks: Vec<ContentBlock>) -> Result<Draft, String> {
+    fn read(mut self, blocks: Vec<ContentBlock>) -> Result<PromptParts, String> {
         if blocks.len() > MAX_BLOCKS {
             return Err(format!(
                 "the prompt has over {MAX_BLOCKS} blocks; attach less"

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// What the editor can ask of a session that is open.
-pub enum Request {
+pub enum EditorRequest {
     Prompt(Vec<acp::ContentBlock>, Responder),
     SetMode(Setting, Responder),
     SetOption(Setting, Responder),
@@ -43,14 +43,14 @@ struct Attendant {
     wish: Wish,
     settings: Settings,
     handle: SessionHandle,
-    requests: UnboundedReceiver<Request>,
-    waiting: VecDeque<Request>,
+    requests: UnboundedReceiver<EditorRequest>,
+    waiting: VecDeque<EditorRequest>,
     updates: Updates,
     commands: SlashCommands,
     /// `None` until the session has opened.
     status: Option<Status>,
     /// The prompt under way, if there is one.
-    turn: Option<Turn>,
+    turn: Option<PromptTurn>,
     question: Option<OpenQuestion>,
     is_closing: bool,
     /// Those who wait to hear that the session has closed.
@@ -58,7 +58,7 @@ struct Attendant {
 }
 
 #[derive(Default)]
-struct Turn {
+struct PromptTurn {
     is_cancelled: bool,
     /// Whether one of zero's own commands is carried out, whose remarks are its answer.
     is_command: bool,
@@ -71,7 +71,7 @@ pub async fn serve(
     wish: Wish,
     responder: Responder,
     id: Rc<OnceCell<String>>,
-    requests: UnboundedReceiver<Request>,
+    requests: UnboundedReceiver<EditorRequest>,
 ) {
     let (handle, settings) = match context.open(&wish).await {
         Ok(opening) => opening,
@@ -111,37 +111,38 @@ impl Attendant {
     async fn attend(&mut self) {
         while let Some(request) = self.next_request().await {
             match request {
-                Request::Prompt(blocks, responder) => {
-                    self.turn = Some(Turn::default());
+                EditorRequest::Prompt(blocks, responder) => {
+                    self.turn = Some(PromptTurn::default());
                     self.updates.start_turn();
                     let result = self.take_turn(blocks).await;
                     self.updates.end_turn();
                     self.turn = None;
                     responder.finish(result.map(acp::PromptResponse::new));
                 }
-                Request::SetMode(setting, responder) => {
+                EditorRequest::SetMode(setting, responder) => {
                     let result = self.configure(setting).await.map_err(failed);
                     responder.finish(result.map(|()| acp::SetSessionModeResponse::new()));
                 }
-                Request::SetOption(setting, responder) => match self.configure(setting).await {
+                EditorRequest::SetOption(setting, responder) => match self.configure(setting).await
+                {
                     Ok(()) => {
                         responder.succeed(acp::SetSessionConfigOptionResponse::new(self.options()));
                     }
                     Err(failure) => responder.fail(failed(failure)),
                 },
-                Request::Reopen(wish, responder) => self.reopen(*wish, responder).await,
-                Request::Close(responder) => {
+                EditorRequest::Reopen(wish, responder) => self.reopen(*wish, responder).await,
+                EditorRequest::Close(responder) => {
                     self.is_closing = true;
                     self.closers.push(responder);
                 }
                 // What it was meant for is over.
-                Request::Cancel => {}
+                EditorRequest::Cancel => {}
             }
         }
     }
 
     /// `None` when the session is to end.
-    async fn next_request(&mut self) -> Option<Request> {
+    async fn next_request(&mut self) -> Option<EditorRequest> {
         if let Some(request) = self.waiting.pop_front() {
             return Some(request);
         }
@@ -314,16 +315,18 @@ impl Attendant {
     }
 
     /// Takes a request that comes while an operation is under way. `None` is the end of input.
-    fn interrupt(&mut self, request: Option<Request>) {
+    fn interrupt(&mut self, request: Option<EditorRequest>) {
         let is_working = self.turn.as_ref().is_some_and(|turn| !turn.is_cancelled);
         match request {
             None => self.begin_to_close(),
-            Some(Request::Close(responder)) => {
+            Some(EditorRequest::Close(responder)) => {
                 self.closers.push(responder);
                 self.begin_to_close();
             }
-            Some(Request::Cancel) => self.cancel(),
-            Some(Request::Prompt(_, responder) | Request::Reopen(_, responder)) if is_working => {
+            Some(EditorRequest::Cancel) => self.cancel(),
+            Some(EditorRequest::Prompt(_, responder) | EditorRequest::Reopen(_, responder))
+                if is_working =>
+            {
                 let message = "the session is busy with a prompt; wait for it, or cancel it";
                 responder.fail(error(ErrorCode::InvalidRequest, message));
             }
@@ -347,7 +350,7 @@ impl Attendant {
     fn cancel(&mut self) {
         for request in std::mem::take(&mut self.waiting) {
             match request {
-                Request::Prompt(_, responder) => {
+                EditorRequest::Prompt(_, responder) => {
                     responder.succeed(acp::PromptResponse::new(StopReason::Cancelled));
                 }
                 other => self.waiting.push_back(other),

@@ -4,7 +4,7 @@ use std::{fmt::Display, rc::Rc, sync::Arc};
 
 use agent_client_protocol_schema::v1::{self as acp, NoticeSeverity, SessionUpdate};
 
-use super::{calls::Calls, outgoing::Client};
+use super::{calls::EditorCalls, outgoing::Client};
 use crate::{
     frontend::{Verbosity, summary::refusal_line, view::prompt_line},
     message::{Todo, TodoStatus},
@@ -25,7 +25,7 @@ pub struct Updates {
     pub client: Rc<Client>,
     /// Empty until the session has opened.
     pub session: String,
-    pub calls: Calls,
+    pub calls: EditorCalls,
     verbosity: Verbosity,
     /// Remarks that the editor has no place for yet.
     held: Vec<(NoticeSeverity, String)>,
@@ -44,7 +44,7 @@ impl Updates {
         Self {
             client,
             session: String::new(),
-            calls: Calls::new(Arc::clone(&settings.workspace)),
+            calls: EditorCalls::new(Arc::clone(&settings.workspace)),
             verbosity: Verbosity::of(&settings.run),
             held: Vec::new(),
             is_known: false,

@@ -7,12 +7,12 @@ use unicode_width::UnicodeWidthStr;
 
 /// What is being typed. The cursor is a byte offset, and moves by whole graphemes.
 #[derive(Debug, Clone, Default)]
-pub struct Draft {
+pub struct EditBuffer {
     pub text: String,
     pub cursor: usize,
 }
 
-impl Draft {
+impl EditBuffer {
     /// With the cursor at the end.
     pub fn of(text: String) -> Self {
         let cursor = text.len();

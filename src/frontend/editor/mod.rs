@@ -5,14 +5,14 @@ mod rows;
 pub mod stored;
 
 use super::{
-    key::{Key, NEW_LINE},
+    key::{KeyPress, NEW_LINE},
     layout::fit,
     live::Frame,
     screen::Size,
 };
 use crate::text;
 
-pub use draft::Draft;
+pub use draft::EditBuffer;
 
 const MAX_PASTED_QUERY_BYTES: usize = 200;
 
@@ -22,11 +22,11 @@ const MAX_PASTED_QUERY_BYTES: usize = 200;
 /// to its owner.
 #[derive(Default)]
 pub struct Editor {
-    pub draft: Draft,
+    pub draft: EditBuffer,
     /// The oldest first.
     history: Vec<String>,
     recall: Option<Recall>,
-    search: Option<Search>,
+    search: Option<ReverseSearch>,
     killed: String,
     /// Cuts that follow one another come back as one.
     was_killing: bool,
@@ -36,12 +36,12 @@ pub struct Editor {
 struct Recall {
     index: usize,
     /// What was being typed before, which comes back below the latest entry.
-    own_draft: Draft,
+    own_draft: EditBuffer,
 }
 
 /// Ctrl-R. What it finds is recalled.
 #[derive(Default)]
-struct Search {
+struct ReverseSearch {
     query: String,
     has_failed: bool,
 }
@@ -85,7 +85,7 @@ impl Editor {
         is_new
     }
 
-    pub fn press(&mut self, key: &Key) {
+    pub fn press(&mut self, key: &KeyPress) {
         if self.press_in_search(key) {
             return;
         }
@@ -96,21 +96,23 @@ impl Editor {
         }
         let draft = &mut self.draft;
         match key {
-            Key::Char(character) => draft.insert(character.encode_utf8(&mut [0; 4])),
-            Key::Paste(text) | Key::Line(text) => draft.insert(&text::strip_escapes(text)),
+            KeyPress::Char(character) => draft.insert(character.encode_utf8(&mut [0; 4])),
+            KeyPress::Paste(text) | KeyPress::Line(text) => {
+                draft.insert(&text::strip_escapes(text))
+            }
             &NEW_LINE => draft.insert("\n"),
-            Key::Ctrl('y') => draft.insert(&self.killed),
-            Key::Backspace => drop(draft.remove_to(draft.left())),
-            Key::Delete | Key::Ctrl('d') => drop(draft.remove_to(draft.right())),
-            Key::Left => draft.cursor = draft.left(),
-            Key::Right => draft.cursor = draft.right(),
-            Key::Home => draft.cursor = draft.line().start,
-            Key::End => draft.cursor = draft.line().end,
-            Key::Alt('b') => draft.cursor = draft.word_start(),
-            Key::Alt('f') => draft.cursor = draft.word_end(),
-            Key::Up => self.go_up(),
-            Key::Down => self.go_down(),
-            Key::Ctrl('r') => self.search = Some(Search::default()),
+            KeyPress::Ctrl('y') => draft.insert(&self.killed),
+            KeyPress::Backspace => drop(draft.remove_to(draft.left())),
+            KeyPress::Delete | KeyPress::Ctrl('d') => drop(draft.remove_to(draft.right())),
+            KeyPress::Left => draft.cursor = draft.left(),
+            KeyPress::Right => draft.cursor = draft.right(),
+            KeyPress::Home => draft.cursor = draft.line().start,
+            KeyPress::End => draft.cursor = draft.line().end,
+            KeyPress::Alt('b') => draft.cursor = draft.word_start(),
+            KeyPress::Alt('f') => draft.cursor = draft.word_end(),
+            KeyPress::Up => self.go_up(),
+            KeyPress::Down => self.go_down(),
+            KeyPress::Ctrl('r') => self.search = Some(ReverseSearch::default()),
             _ => {}
         }
     }
@@ -132,15 +134,15 @@ impl Editor {
     }
 
     /// How far from the cursor `key` cuts, if it is a key that cuts.
-    fn end_of_kill(&self, key: &Key) -> Option<usize> {
+    fn end_of_kill(&self, key: &KeyPress) -> Option<usize> {
         let draft = &self.draft;
         match key {
             // At the edge of a line, these two take the newline.
-            Key::Ctrl('k') => Some(draft.line().end.max(draft.right())),
-            Key::Ctrl('u') => Some(draft.line().start.min(draft.left())),
-            Key::Ctrl('w') => Some(draft.spaced_word_start()),
-            Key::AltBackspace => Some(draft.word_start()),
-            Key::Alt('d') => Some(draft.word_end()),
+            KeyPress::Ctrl('k') => Some(draft.line().end.max(draft.right())),
+            KeyPress::Ctrl('u') => Some(draft.line().start.min(draft.left())),
+            KeyPress::Ctrl('w') => Some(draft.spaced_word_start()),
+            KeyPress::AltBackspace => Some(draft.word_start()),
+            KeyPress::Alt('d') => Some(draft.word_end()),
             _ => None,
         }
     }
@@ -184,7 +186,7 @@ impl Editor {
 
     fn recall(&mut self, index: usize) {
         self.return_to_own_draft();
-        let entry = Draft::of(self.history[index].clone());
+        let entry = EditBuffer::of(self.history[index].clone());
         let own_draft = std::mem::replace(&mut self.draft, entry);
         self.recall = Some(Recall { index, own_draft });
     }
@@ -196,21 +198,21 @@ impl Editor {
     }
 
     /// Returns whether the key is used up. Any other ends the search, and edits what was found.
-    fn press_in_search(&mut self, key: &Key) -> bool {
+    fn press_in_search(&mut self, key: &KeyPress) -> bool {
         let Some(mut search) = self.search.take() else {
             return false;
         };
         // A longer query may still fit the entry that is shown.
         let mut end = self.history.len().min(self.place_in_history() + 1);
         match key {
-            Key::Char(character) => search.query.push(*character),
-            Key::Paste(text) => search.query += &text::one_line(text, MAX_PASTED_QUERY_BYTES),
-            Key::Backspace => {
+            KeyPress::Char(character) => search.query.push(*character),
+            KeyPress::Paste(text) => search.query += &text::one_line(text, MAX_PASTED_QUERY_BYTES),
+            KeyPress::Backspace => {
                 search.query.pop();
                 end = self.history.len();
             }
-            Key::Ctrl('r') => end = self.place_in_history(),
-            Key::Ctrl('g') => {
+            KeyPress::Ctrl('r') => end = self.place_in_history(),
+            KeyPress::Ctrl('g') => {
                 self.return_to_own_draft();
                 return true;
             }
@@ -230,10 +232,10 @@ impl Editor {
 
 #[cfg(test)]
 mod tests {
-    use super::{Key::*, *};
+    use super::{KeyPress::*, *};
 
     /// The draft after `keys`, with a bar for the cursor.
-    fn after(text: &str, keys: &[Key]) -> String {
+    fn after(text: &str, keys: &[KeyPress]) -> String {
         let history = ["make test", "two\nlines", "make lint"];
         let mut editor = Editor::with_history(history.map(String::from).to_vec());
         editor.press(&Paste(text.into()));

@@ -3,9 +3,9 @@
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::Draft;
+use super::EditBuffer;
 use crate::{
-    frontend::live::{Frame, Position},
+    frontend::live::{Frame, ScreenPosition},
     text,
 };
 
@@ -17,7 +17,7 @@ const MORE: char = '⋮';
 
 /// The rows around the cursor, at most `max_rows` of at most `columns`. The first starts with
 /// `prompt`, which may be painted, and the others are indented as far.
-pub fn lay_out(draft: &Draft, prompt: &str, columns: usize, max_rows: usize) -> Frame {
+pub fn lay_out(draft: &EditBuffer, prompt: &str, columns: usize, max_rows: usize) -> Frame {
     let margin = text::strip_escapes(prompt).width();
     // In steps, so that the rows of a very long line do not shift with each key.
     let start = (draft.cursor / WINDOW_BYTES).saturating_sub(1) * WINDOW_BYTES;
@@ -41,7 +41,7 @@ pub fn lay_out(draft: &Draft, prompt: &str, columns: usize, max_rows: usize) -> 
             format!("{:margin$}{row}", "")
         });
     }
-    frame.cursor = Some(Position {
+    frame.cursor = Some(ScreenPosition {
         row: cursor.row - first,
         column: margin + cursor.column,
     });
@@ -49,7 +49,7 @@ pub fn lay_out(draft: &Draft, prompt: &str, columns: usize, max_rows: usize) -> 
 }
 
 /// There is always a row. The position is that of the byte `cursor`.
-fn wrap(text: &str, cursor: usize, columns: usize) -> (Vec<String>, Position) {
+fn wrap(text: &str, cursor: usize, columns: usize) -> (Vec<String>, ScreenPosition) {
     let mut rows = Vec::new();
     let mut row = String::new();
     let mut column = 0;
@@ -66,7 +66,7 @@ fn wrap(text: &str, cursor: usize, columns: usize) -> (Vec<String>, Position) {
         }
         if offset >= cursor && position.is_none() {
             let row = rows.len();
-            position = Some(Position { row, column });
+            position = Some(ScreenPosition { row, column });
         }
         row += &shown;
         column += shown.width();
@@ -75,7 +75,7 @@ fn wrap(text: &str, cursor: usize, columns: usize) -> (Vec<String>, Position) {
             column = 0;
         }
     }
-    let end = Position {
+    let end = ScreenPosition {
         row: rows.len(),
         column,
     };
@@ -91,15 +91,15 @@ mod tests {
 
     #[test]
     fn a_wide_character_at_the_edge_goes_to_the_next_row_whole() {
-        let draft = Draft::of("abce\u{301}界👩‍💻x界".into());
+        let draft = EditBuffer::of("abce\u{301}界👩‍💻x界".into());
         let frame = lay_out(&draft, "> ", 7, 10);
         assert_eq!(frame.rows, ["> abce\u{301}", "  界👩‍💻x", "  界"]);
-        assert_eq!(frame.cursor, Some(Position { row: 2, column: 4 }));
+        assert_eq!(frame.cursor, Some(ScreenPosition { row: 2, column: 4 }));
     }
 
     #[test]
     fn a_tall_draft_shows_the_rows_around_the_cursor() {
-        let mut draft = Draft::of("1\n2\n3\n4\n5\n6\n7".into());
+        let mut draft = EditBuffer::of("1\n2\n3\n4\n5\n6\n7".into());
         draft.cursor = 6;
         assert_eq!(lay_out(&draft, "> ", 20, 3).rows, ["⋮ 3", "  4", "⋮ 5"]);
     }
@@ -115,7 +115,7 @@ mod tests {
             max_rows in 1..6usize,
         ) {
             let cursor = text.floor_char_boundary(cursor);
-            let frame = lay_out(&Draft { text, cursor }, "> ", columns, max_rows);
+            let frame = lay_out(&EditBuffer { text, cursor }, "> ", columns, max_rows);
             let position = frame.cursor.unwrap();
             prop_assert!(position.row < frame.rows.len() && position.column <= columns);
             prop_assert!(frame.rows.len() <= max_rows);
