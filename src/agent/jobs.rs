@@ -31,18 +31,18 @@ pub struct JobTable {
 pub struct ListedJob {
     pub job: Job,
     pub command: Command,
-    pub placement: Placement,
+    pub placement: CommandPlacement,
     pub typing: RefCell<Typing>,
 }
 
 /// Where the rules have put a command.
 #[derive(Clone, Copy)]
-pub struct Placement {
+pub struct CommandPlacement {
     pub granted: Access,
     pub has_sandbox: bool,
 }
 
-impl Placement {
+impl CommandPlacement {
     /// Where it really runs.
     pub fn access(self) -> Access {
         if self.has_sandbox {

@@ -26,13 +26,13 @@ pub struct Budget {
 pub struct Meter {
     budget: Rc<Budget>,
     max_turns: u32,
-    reading: RefCell<Reading>,
+    reading: RefCell<MeterReading>,
     /// Of the whole session. It is never reset.
     total: RefCell<Spending>,
 }
 
 #[derive(Default)]
-struct Reading {
+struct MeterReading {
     turns: u32,
     got_reply: bool,
     cutoff: Option<Cutoff>,
@@ -98,9 +98,9 @@ impl Meter {
     }
 
     pub(super) fn start_run(&self, endpoint: &Endpoint) {
-        self.reading.replace(Reading {
+        self.reading.replace(MeterReading {
             cost: endpoint.prices().map(|_| 0.0),
-            ..Reading::default()
+            ..MeterReading::default()
         });
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    history::{Changes, Step},
+    history::{Changes, PathStep},
     state::StoredPath,
     version1,
 };
@@ -24,7 +24,7 @@ pub enum LogEntry {
     Change {
         path: StoredPath,
         #[serde(flatten)]
-        step: Step,
+        step: PathStep,
     },
     /// If no `CommandEnd` follows, the run was killed while this command ran.
     CommandStart {

@@ -29,7 +29,7 @@ pub struct OpenCommand {
 
 /// One change to one path.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Step {
+pub struct PathStep {
     pub by: Author,
     pub before: PathState,
     pub after: PathState,
@@ -47,14 +47,14 @@ pub enum Author {
 /// Steps that follow on from each other are joined into one. So there is a single step, unless
 /// someone else changed the path between two of the run's.
 pub struct PathHistory {
-    first: Step,
-    later: Vec<Step>,
+    first: PathStep,
+    later: Vec<PathStep>,
     /// The state before the very last step. A tool's step is logged before it is made, so after a
     /// kill the path may still be in this state.
     before_last_step: PathState,
 }
 
-impl Step {
+impl PathStep {
     /// For a parent folder that a file tool creates.
     pub fn new_folder() -> Self {
         Self {
@@ -66,7 +66,7 @@ impl Step {
 }
 
 impl Changes {
-    pub fn add_step(&mut self, path: PathBuf, step: Step) {
+    pub fn add_step(&mut self, path: PathBuf, step: PathStep) {
         match self.paths.get_mut(&path) {
             Some(history) => history.add(step),
             None => {
@@ -102,7 +102,7 @@ impl Changes {
 }
 
 impl PathHistory {
-    fn add(&mut self, step: Step) {
+    fn add(&mut self, step: PathStep) {
         let is_same_as_before = step.before.matches(&self.before_last_step);
         let last = self.later.last_mut().unwrap_or(&mut self.first);
         // Between two of the run's steps, a content that is not known may just be the run's own.
@@ -122,7 +122,7 @@ impl PathHistory {
         }
     }
 
-    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+    pub fn steps(&self) -> impl Iterator<Item = &PathStep> {
         std::iter::once(&self.first).chain(&self.later)
     }
 

@@ -12,7 +12,7 @@ use std::{
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::{
-    history::Step, runs::StoredRun, snapshot::Surroundings, state::PathState, undo::latest_run,
+    history::PathStep, runs::StoredRun, snapshot::Surroundings, state::PathState, undo::latest_run,
 };
 use crate::{failure::Result, protocol::Diagnostic, text};
 
@@ -127,7 +127,7 @@ impl Patch {
         run: &StoredRun,
         path: &Path,
         name: &Path,
-        step: &Step,
+        step: &PathStep,
     ) -> io::Result<()> {
         let old = load(run, path, &step.before)?;
         let new = load(run, path, &step.after)?;

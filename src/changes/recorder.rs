@@ -11,7 +11,7 @@ use std::{
 use super::{
     format::LogEntry,
     head,
-    history::{Author, Changes, Step},
+    history::{Author, Changes, PathStep},
     recover,
     restore::inspect,
     runs::Marker,
@@ -117,7 +117,7 @@ impl Recorder {
         let mut steps = Vec::new();
         for change in recorded {
             for folder in files::missing_parents(&change.path) {
-                steps.push((folder, Step::new_folder()));
+                steps.push((folder, PathStep::new_folder()));
             }
             steps.push((&change.path, tool_step(&mut run.writer, change)));
         }
@@ -281,7 +281,7 @@ impl CurrentRun {
                 after = self.writer.save_result(&bytes, mode);
             }
             let by = Author::Command;
-            self.writer.log_step(&path, Step { by, before, after });
+            self.writer.log_step(&path, PathStep { by, before, after });
         }
     }
 
@@ -294,7 +294,7 @@ impl CurrentRun {
     }
 }
 
-fn tool_step(writer: &mut RunWriter, change: &Change) -> Step {
+fn tool_step(writer: &mut RunWriter, change: &Change) -> PathStep {
     let before = match &change.before {
         FileState::File { bytes, mode } => writer.save_original(&change.path, bytes, *mode),
         FileState::Link(target) => link_to(target),
@@ -305,7 +305,7 @@ fn tool_step(writer: &mut RunWriter, change: &Change) -> Step {
         FileState::Link(target) => link_to(target),
         FileState::Absent => PathState::Absent,
     };
-    Step {
+    PathStep {
         by: Author::Tool,
         before,
         after,

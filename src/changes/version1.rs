@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    history::{Author, Changes, Step},
+    history::{Author, Changes, PathStep},
     state::{PathState, StoredPath},
 };
 
@@ -31,13 +31,13 @@ pub fn read_line(line: Value, changes: &mut Changes) -> io::Result<()> {
     let change: ChangeV1 = serde_json::from_value(line)?;
     let path = change.path.to_path();
     for folder in path.ancestors().skip(1).take(change.new_folders) {
-        changes.add_step(folder.to_owned(), Step::new_folder());
+        changes.add_step(folder.to_owned(), PathStep::new_folder());
     }
     let before = match change.link {
         Some(target) => PathState::Link { target },
         None => state_of(change.before, change.mode),
     };
-    let step = Step {
+    let step = PathStep {
         by: Author::Tool,
         before,
         after: state_of(change.after, None),

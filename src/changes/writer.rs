@@ -4,7 +4,7 @@ use std::{collections::HashSet, io, path::Path};
 
 use super::{
     format::{self, LogEntry},
-    history::{Changes, Step},
+    history::{Changes, PathStep},
     runs::{self, Marker, StoredRun},
     snapshot,
     state::{Gap, MAX_RUN_BYTES, PathState, StoredPath},
@@ -59,7 +59,7 @@ impl RunWriter {
         format::add(&mut self.changes, entry);
     }
 
-    pub fn log_step(&mut self, path: &Path, step: Step) {
+    pub fn log_step(&mut self, path: &Path, step: PathStep) {
         let path = StoredPath::new(path);
         self.log(LogEntry::Change { path, step });
     }

@@ -8,7 +8,7 @@ use crate::{
     frontend::{Screen, atif, sessions},
     host::Host,
     protocol::Diagnostic,
-    session::{self, Origin, Saved},
+    session::{self, Saved, SessionOrigin},
     settings::{open_workspace, project_store},
     text::counted,
 };
@@ -50,7 +50,7 @@ fn find(id_or_path: &str, folder: &FolderFlag, host: &Host, screen: &Screen) -> 
         return Saved::at(base.join(id_or_path));
     }
     let found = session::locate(&store_of(folder, host)?, id_or_path)?;
-    if let Origin::Moved(old) = &found.origin {
+    if let SessionOrigin::Moved(old) = &found.origin {
         let message = format!("this session was held in {}, which is gone", old.display());
         screen.warn(&Diagnostic::from(message));
     }

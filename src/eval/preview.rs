@@ -4,7 +4,7 @@ use super::lab::{Lab, Stage};
 use crate::{
     failure::{Failure, Result},
     protocol::{Diagnostic, Event, Op, PromptReport, SessionHandle},
-    runtime::{SessionOptions, Storage},
+    runtime::{SessionOptions, SessionStorage},
 };
 
 /// What a trial on some stage would start with.
@@ -18,7 +18,7 @@ impl Preview {
     /// Fails wherever the trial's own session would fail to open. `warn` gets its warnings.
     pub async fn take(lab: &Lab, stage: &Stage, warn: impl Fn(Diagnostic)) -> Result<Self> {
         let options = SessionOptions {
-            storage: Storage::Nothing,
+            storage: SessionStorage::Nothing,
             ..SessionOptions::default()
         };
         let mut session = lab.runtime.open(stage.settings.clone(), options);

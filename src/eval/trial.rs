@@ -16,7 +16,7 @@ use super::{
 use crate::{
     failure::{Blame, Failure, Result},
     protocol::{Event, Outcome},
-    runtime::{SessionOptions, Storage},
+    runtime::{SessionOptions, SessionStorage},
     secrets::Mask,
 };
 
@@ -166,7 +166,7 @@ pub async fn run_agent(
     logs: &Path,
 ) -> Result<(Outcome, Option<PathBuf>)> {
     let options = SessionOptions {
-        storage: Storage::LogIn(logs.to_owned()),
+        storage: SessionStorage::LogIn(logs.to_owned()),
         scratch: Some(Rc::clone(&stage.copy.scratch)),
         ..SessionOptions::default()
     };

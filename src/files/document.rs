@@ -56,9 +56,9 @@ impl<'a> Document<'a> {
         let encoding = self.charset.encoding;
         let in_bytes = self.charset.bom_length;
         let reading = if encoding == UTF_8 {
-            Reading::Utf8(self.bytes[in_bytes..].utf8_chunks().peekable())
+            OffsetDecoder::Utf8(self.bytes[in_bytes..].utf8_chunks().peekable())
         } else {
-            Reading::Decoded(encoding.new_decoder_without_bom_handling())
+            OffsetDecoder::Decoded(encoding.new_decoder_without_bom_handling())
         };
         Splicer {
             document: self,
@@ -76,7 +76,7 @@ impl<'a> Document<'a> {
 /// The new bytes of a document, made in one pass. It keeps nothing for each splice.
 pub struct Splicer<'a> {
     document: &'a Document<'a>,
-    reading: Reading<'a>,
+    reading: OffsetDecoder<'a>,
     /// How far the reading has come, in the bytes and in the text.
     in_bytes: usize,
     in_text: usize,
@@ -89,7 +89,7 @@ pub struct Splicer<'a> {
 }
 
 /// How offsets of the text are found in the bytes.
-enum Reading<'a> {
+enum OffsetDecoder<'a> {
     /// The two differ only by the BOM, and by each invalid sequence that became U+FFFD.
     Utf8(Peekable<Utf8Chunks<'a>>),
     /// By decoding one byte at a time.
@@ -141,7 +141,7 @@ impl Splicer<'_> {
     /// `None` if it lies between two characters that come from the same bytes.
     fn byte_offset(&mut self, target: usize) -> Option<usize> {
         match &mut self.reading {
-            Reading::Utf8(chunks) => {
+            OffsetDecoder::Utf8(chunks) => {
                 while let Some(chunk) =
                     chunks.next_if(|chunk| self.in_text + chunk.valid().len() < target)
                 {
@@ -150,7 +150,7 @@ impl Splicer<'_> {
                 }
                 Some(self.in_bytes + target.checked_sub(self.in_text)?)
             }
-            Reading::Decoded(decoder) => {
+            OffsetDecoder::Decoded(decoder) => {
                 let bytes = self.document.bytes;
                 let mut scratch = [0; DECODER_STEP_BYTES];
                 while self.in_text < target {

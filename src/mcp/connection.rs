@@ -44,7 +44,7 @@ const DISCOVER_ALLOWANCE: Duration = Duration::from_secs(5);
 type McpClient = RunningService<RoleClient, ClientConfig>;
 
 /// A finished handshake. Dropping it ends the server's process, if zero started one.
-pub struct Connection {
+pub struct ServerConnection {
     client: McpClient,
     /// `None` for a server that is reached over HTTP.
     process: Option<Service>,
@@ -59,7 +59,7 @@ pub enum CallError {
     Failed(String),
 }
 
-impl Connection {
+impl ServerConnection {
     fn new(client: McpClient, process: Option<Service>) -> Self {
         Self { client, process }
     }
@@ -142,7 +142,7 @@ impl Connection {
 }
 
 /// What it takes to start a server. Its errors complete "the server is skipped: ".
-pub struct Connector<'a> {
+pub struct ServerConnector<'a> {
     /// The project's root, where servers run by default.
     root: &'a Path,
     /// It has the variables that a server's settings may use.
@@ -150,7 +150,7 @@ pub struct Connector<'a> {
     launcher: &'a Launcher,
 }
 
-impl<'a> Connector<'a> {
+impl<'a> ServerConnector<'a> {
     pub fn new(settings: &'a Settings, launcher: &'a Launcher) -> Self {
         let root = &settings.workspace.root;
         Self {
@@ -164,7 +164,10 @@ impl<'a> Connector<'a> {
     ///
     /// The older handshake comes first: a new server refuses that at once, while some old ones
     /// never answer the newer.
-    pub async fn connect(&self, config: &ServerConfig) -> Result<(Connection, Vec<Tool>), String> {
+    pub async fn connect(
+        &self,
+        config: &ServerConfig,
+    ) -> Result<(ServerConnection, Vec<Tool>), String> {
         config.check()?;
         let limit = config.startup_timeout();
         let too_slow = format!(
@@ -192,7 +195,7 @@ impl<'a> Connector<'a> {
     }
 
     /// Starts afresh with the newer handshake. If that fails too, the older's error says more.
-    async fn discover(&self, config: &ServerConfig, limit: Duration) -> Option<Connection> {
+    async fn discover(&self, config: &ServerConfig, limit: Duration) -> Option<ServerConnection> {
         log::debug!("an MCP server failed to start; trying the newer handshake");
         let mode = ClientLifecycleMode::Discover {
             preferred_versions: vec![ProtocolVersion::LATEST],
@@ -205,7 +208,7 @@ impl<'a> Connector<'a> {
         &self,
         config: &ServerConfig,
         mode: ClientLifecycleMode,
-    ) -> Result<Connection, String> {
+    ) -> Result<ServerConnection, String> {
         if let Some(command) = &config.command {
             self.over_stdio(command, config, mode).await
         } else if let Some(url) = &config.url {
@@ -220,14 +223,14 @@ impl<'a> Connector<'a> {
         command: &str,
         config: &ServerConfig,
         mode: ClientLifecycleMode,
-    ) -> Result<Connection, String> {
+    ) -> Result<ServerConnection, String> {
         let program = self.program(command, config)?;
         let started = self.launcher.piped_service(program).await;
         let (process, output, input) = started.map_err(|error| error.to_string())?;
         let transport =
             AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
         match identity().serve_with_lifecycle(transport, mode).await {
-            Ok(client) => Ok(Connection::new(client, Some(process))),
+            Ok(client) => Ok(ServerConnection::new(client, Some(process))),
             Err(error) => Err(describe_handshake(&error, Some(&process))),
         }
     }
@@ -237,7 +240,7 @@ impl<'a> Connector<'a> {
         url: &str,
         config: &ServerConfig,
         mode: ClientLifecycleMode,
-    ) -> Result<Connection, String> {
+    ) -> Result<ServerConnection, String> {
         let url = self.host.expand(url)?;
         let headers = http::expand_headers(&config.headers, &self.host)?;
         let mut custom_headers = HashMap::new();
@@ -251,7 +254,7 @@ impl<'a> Connector<'a> {
         let http_client = http::client(&self.host, &url).map_err(|failure| failure.to_string())?;
         let transport = StreamableHttpClientTransport::with_client(http_client, options);
         match identity().serve_with_lifecycle(transport, mode).await {
-            Ok(client) => Ok(Connection::new(client, None)),
+            Ok(client) => Ok(ServerConnection::new(client, None)),
             Err(error) => Err(describe_handshake(&error, None)),
         }
     }

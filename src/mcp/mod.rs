@@ -24,7 +24,7 @@ use crate::{
     text::{self, frames},
     tools::{ToolOutcome, ToolOutput},
 };
-use connection::Connector;
+use connection::ServerConnector;
 use server::Server;
 
 pub use credentials::register_secrets;
@@ -70,7 +70,7 @@ impl Servers {
             events.activity("starting MCP servers");
         }
 
-        let connector = Connector::new(settings, launcher);
+        let connector = ServerConnector::new(settings, launcher);
         let outcomes = join_all(configs.values().map(|config| connector.connect(config))).await;
         let mut servers = Self::default();
         for ((name, config), outcome) in configs.into_iter().zip(outcomes) {
@@ -156,7 +156,7 @@ impl Servers {
         let Some(tool) = self.tools.get(name) else {
             return Err(say!(tool_gone, name));
         };
-        let connector = Connector::new(settings, launcher);
+        let connector = ServerConnector::new(settings, launcher);
         let server = &self.running[tool.server];
         server
             .call(&tool.original_name, arguments, &connector, events)

@@ -13,7 +13,7 @@ const MAX_IMAGES: usize = 4;
 
 /// What the blocks of a result have given so far.
 #[derive(Default)]
-struct Content {
+struct ResultContent {
     texts: Vec<String>,
     images: Vec<Image>,
 }
@@ -21,7 +21,7 @@ struct Content {
 /// Content that cannot be passed on leaves a note, so that the model knows of it.
 pub fn to_output(result: &Value) -> ToolOutput {
     let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
-    let mut content = Content::default();
+    let mut content = ResultContent::default();
     for block in blocks {
         content.add_block(block);
     }
@@ -37,7 +37,7 @@ pub fn to_output(result: &Value) -> ToolOutput {
     }
 }
 
-impl Content {
+impl ResultContent {
     fn add_block(&mut self, block: &Value) {
         match text_of(&block["type"]) {
             "text" => self.texts.push(text_of(&block["text"]).to_owned()),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     config::ServerConfig,
-    connection::{CallError, Connection, Connector},
+    connection::{CallError, ServerConnection, ServerConnector},
     result,
 };
 use crate::{
@@ -25,12 +25,12 @@ pub struct Server {
     name: String,
     config: ServerConfig,
     /// A call holds its own reference, so that no borrow lasts across an await.
-    connection: RefCell<Rc<Connection>>,
+    connection: RefCell<Rc<ServerConnection>>,
     was_restarted: Cell<bool>,
 }
 
 impl Server {
-    pub fn new(name: String, config: ServerConfig, connection: Connection) -> Self {
+    pub fn new(name: String, config: ServerConfig, connection: ServerConnection) -> Self {
         Self {
             name,
             config,
@@ -39,7 +39,7 @@ impl Server {
         }
     }
 
-    pub fn connection(&self) -> Rc<Connection> {
+    pub fn connection(&self) -> Rc<ServerConnection> {
         Rc::clone(&self.connection.borrow())
     }
 
@@ -48,7 +48,7 @@ impl Server {
         &self,
         tool: &str,
         arguments: &Value,
-        connector: &Connector<'_>,
+        connector: &ServerConnector<'_>,
         events: &EventSender,
     ) -> ToolOutcome<ToolOutput> {
         let limit = self.config.call_timeout();
@@ -75,7 +75,7 @@ impl Server {
     async fn restart(
         &self,
         cause: &str,
-        connector: &Connector<'_>,
+        connector: &ServerConnector<'_>,
         events: &EventSender,
     ) -> ToolOutcome<()> {
         let name = &self.name;

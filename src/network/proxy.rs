@@ -66,7 +66,7 @@ pub struct Proxy {
 }
 
 /// The proxy's own answer to a request that it does not carry out.
-struct Rejection {
+struct ErrorResponse {
     status: &'static str,
     reason: String,
 }
@@ -118,7 +118,7 @@ async fn accept_all(listener: TcpListener, doorkeeper: Rc<Doorkeeper>) {
             connections.spawn_local(serve(client, Rc::clone(&doorkeeper)));
         } else if let Ok(mut client) = client.into_std() {
             let reason = say!(proxy_busy, limit = MAX_CONNECTIONS);
-            let rejection = Rejection::new("503 Service Unavailable", reason);
+            let rejection = ErrorResponse::new("503 Service Unavailable", reason);
             // The socket does not block, and a new one has room for this much.
             let _ = client.write_all(rejection.response().as_bytes());
         }
@@ -136,7 +136,7 @@ async fn serve(mut client: TcpStream, doorkeeper: Rc<Doorkeeper>) {
 }
 
 /// Does all that comes before the two sides talk to each other.
-async fn open(client: &mut TcpStream, doorkeeper: &Doorkeeper) -> Result<TcpStream, Rejection> {
+async fn open(client: &mut TcpStream, doorkeeper: &Doorkeeper) -> Result<TcpStream, ErrorResponse> {
     let mut input = Vec::new();
     let reading = timeout(HEAD_TIMEOUT, read_head(client, &mut input));
     let request = reading.await.unwrap_or(Err(BadRequest::Malformed))?;
@@ -155,8 +155,8 @@ async fn open(client: &mut TcpStream, doorkeeper: &Doorkeeper) -> Result<TcpStre
     };
     match timeout(CONNECT_TIMEOUT, connecting).await {
         Ok(Ok(server)) => Ok(server),
-        Ok(Err(error)) => Err(Rejection::unreachable(destination, &error)),
-        Err(elapsed) => Err(Rejection::unreachable(destination, &elapsed.into())),
+        Ok(Err(error)) => Err(ErrorResponse::unreachable(destination, &error)),
+        Err(elapsed) => Err(ErrorResponse::unreachable(destination, &elapsed.into())),
     }
 }
 
@@ -178,14 +178,14 @@ async fn read_head(
 async fn addresses_for(
     destination: &Destination,
     doorkeeper: &Doorkeeper,
-) -> Result<Vec<SocketAddr>, Rejection> {
+) -> Result<Vec<SocketAddr>, ErrorResponse> {
     let cause = match doorkeeper.admit(destination).await {
         Err(cause) => cause,
         Ok(()) => match resolve(destination, &doorkeeper.allowed()).await {
             Ok(addresses) => return Ok(addresses),
             Err(Unreachable::Local(address)) => RefusalCause::Local(address.into()),
             Err(Unreachable::Lookup(error)) => {
-                return Err(Rejection::unreachable(destination, &error));
+                return Err(ErrorResponse::unreachable(destination, &error));
             }
         },
     };
@@ -195,7 +195,7 @@ async fn addresses_for(
     };
     let reason = say!(proxy_forbids, reason = refusal.reason());
     doorkeeper.record(refusal);
-    Err(Rejection::new("403 Forbidden", reason))
+    Err(ErrorResponse::new("403 Forbidden", reason))
 }
 
 /// The first connection to succeed. `addresses` is never empty.
@@ -233,7 +233,7 @@ async fn pass_on(
     copied.and(closed)
 }
 
-impl Rejection {
+impl ErrorResponse {
     fn new(status: &'static str, reason: String) -> Self {
         Self { status, reason }
     }
@@ -261,7 +261,7 @@ impl Rejection {
     }
 }
 
-impl From<BadRequest> for Rejection {
+impl From<BadRequest> for ErrorResponse {
     fn from(fault: BadRequest) -> Self {
         match fault {
             BadRequest::TooLarge => Self::new(

@@ -3,14 +3,14 @@
 use super::instructions::{CLAUDE_FOLDER, CODEX_FOLDER, UserFolder};
 
 /// Files or folders of one kind.
-pub struct Unread {
+pub struct UnreadFiles {
     pub paths: &'static [&'static str],
     pub why: &'static str,
 }
 
 /// From any folder of a project. The first row that covers a file gives its reason.
-pub const IN_PROJECT: [Unread; 9] = [
-    Unread {
+pub const IN_PROJECT: [UnreadFiles; 9] = [
+    UnreadFiles {
         paths: &[
             ".cursor/mcp.json",
             ".vscode/mcp.json",
@@ -22,7 +22,7 @@ pub const IN_PROJECT: [Unread; 9] = [
         ],
         why: "zero starts no servers from it; list them in .mcp.json",
     },
-    Unread {
+    UnreadFiles {
         paths: &[
             ".cursor/commands",
             ".github/prompts",
@@ -37,7 +37,7 @@ pub const IN_PROJECT: [Unread; 9] = [
         ],
         why: "zero reads no commands here; put them in .agents/commands",
     },
-    Unread {
+    UnreadFiles {
         paths: &[
             ".cursor/skills",
             ".github/skills",
@@ -48,7 +48,7 @@ pub const IN_PROJECT: [Unread; 9] = [
         ],
         why: "zero reads no skills here; put them in .agents/skills",
     },
-    Unread {
+    UnreadFiles {
         paths: &[
             ".cursor/agents",
             ".github/agents",
@@ -61,7 +61,7 @@ pub const IN_PROJECT: [Unread; 9] = [
         ],
         why: "zero reads no specialists here; put them in .agents/agents",
     },
-    Unread {
+    UnreadFiles {
         paths: &[
             ".cursor/hooks.json",
             ".github/hooks",
@@ -72,7 +72,7 @@ pub const IN_PROJECT: [Unread; 9] = [
         ],
         why: "zero runs no hooks from here; list them in .zero/hooks.json",
     },
-    Unread {
+    UnreadFiles {
         paths: &[
             ".cursorignore",
             ".cursorindexingignore",
@@ -87,7 +87,7 @@ pub const IN_PROJECT: [Unread; 9] = [
         ],
         why: "zero hides no files by it; list them in `deny_read` or in .ignore",
     },
-    Unread {
+    UnreadFiles {
         paths: &[
             ".cursorrules",
             ".windsurfrules",
@@ -114,11 +114,11 @@ pub const IN_PROJECT: [Unread; 9] = [
         ],
         why: "zero reads no instructions under this name; import the file in AGENTS.md, or move it to .agents/rules",
     },
-    Unread {
+    UnreadFiles {
         paths: &[".claude/output-styles"],
         why: "zero has no styles of a project's own; see --style and --append-system-prompt",
     },
-    Unread {
+    UnreadFiles {
         paths: &[
             ".codex",
             ".gemini",

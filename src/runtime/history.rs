@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::Storage;
+use super::SessionStorage;
 use crate::{
     agent::Setup,
     failure::Result,
     message::{Message, UserKind},
     protocol::{EventSender, History},
     provider::Endpoint,
-    session::{self, Found, Origin, Prefix, Transcript},
+    session::{self, FoundSession, Prefix, SessionOrigin, Transcript},
     settings::{ModelChoice, Settings},
 };
 
@@ -17,7 +17,7 @@ use crate::{
 pub struct Source {
     /// The start of its first task.
     pub title: String,
-    found: Found,
+    found: FoundSession,
     is_fork: bool,
 }
 
@@ -46,12 +46,12 @@ pub fn find(history: &History, settings: &Settings) -> Result<Option<Source>> {
     }))
 }
 
-fn locate(history: &History, store: &Path) -> Result<Option<Found>> {
+fn locate(history: &History, store: &Path) -> Result<Option<FoundSession>> {
     match history {
         History::New => Ok(None),
-        History::Latest => Ok(Some(Found {
+        History::Latest => Ok(Some(FoundSession {
             saved: session::latest(&session::folder(store))?,
-            origin: Origin::ThisProject,
+            origin: SessionOrigin::ThisProject,
         })),
         History::Saved(id) => session::locate(store, id).map(Some),
         History::Fork(original) => locate(original, store),
@@ -61,25 +61,25 @@ fn locate(history: &History, store: &Path) -> Result<Option<Found>> {
 /// Becomes the writer of `source` or of a copy of it, or starts a new conversation.
 pub fn open(
     source: Option<&Source>,
-    storage: &Storage,
+    storage: &SessionStorage,
     settings: &Settings,
     events: &EventSender,
 ) -> Result<Transcript> {
     let is_ephemeral = settings.run.ephemeral;
     let folder = match storage {
-        Storage::Project if !is_ephemeral => Some(session::folder(&settings.store)),
-        Storage::LogIn(folder) => Some(folder.clone()),
-        Storage::Project | Storage::Nothing => None,
+        SessionStorage::Project if !is_ephemeral => Some(session::folder(&settings.store)),
+        SessionStorage::LogIn(folder) => Some(folder.clone()),
+        SessionStorage::Project | SessionStorage::Nothing => None,
     };
     let Some(source) = source else {
         return Ok(Transcript::new(folder.as_deref()));
     };
 
-    let Found { saved, origin } = &source.found;
+    let FoundSession { saved, origin } = &source.found;
     let root = &settings.workspace.root;
     let mut transcript = match (origin, folder.as_deref()) {
         (_, folder) if source.is_fork => Transcript::fork(saved, folder, root)?,
-        (Origin::Moved(_), Some(folder)) => Transcript::adopt(saved, folder, root)?,
+        (SessionOrigin::Moved(_), Some(folder)) => Transcript::adopt(saved, folder, root)?,
         _ => Transcript::resume(saved, is_ephemeral)?,
     };
     if source.is_fork && transcript.path().is_some() {
@@ -92,15 +92,15 @@ pub fn open(
 
 /// Only the conversation comes along. What the user granted, they granted to the old path.
 fn tell_of_other_folder(
-    found: &Found,
+    found: &FoundSession,
     root: &Path,
     transcript: &mut Transcript,
     events: &EventSender,
 ) {
     let (old, remark) = match &found.origin {
-        Origin::ThisProject => return,
-        Origin::Moved(old) => (old.display(), ", which is gone"),
-        Origin::OtherProject(old) => (old.display(), ""),
+        SessionOrigin::ThisProject => return,
+        SessionOrigin::Moved(old) => (old.display(), ", which is gone"),
+        SessionOrigin::OtherProject(old) => (old.display(), ""),
     };
     events.warn(format!(
         "session {} was held in {old}{remark}; it goes on here, without that folder's trust, \

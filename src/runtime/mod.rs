@@ -41,7 +41,7 @@ pub struct SessionOptions {
     /// Whether a saved conversation keeps its model even where the settings name another of the
     /// same provider.
     pub prefers_stored_model: bool,
-    pub storage: Storage,
+    pub storage: SessionStorage,
     /// If set, `--timeout` counts from here, and covers the opening as well as the first run.
     /// Otherwise each run has the whole time to itself.
     pub clock_started: Option<Instant>,
@@ -61,7 +61,7 @@ pub struct SessionOptions {
 
 /// What a session leaves on disk.
 #[derive(Default)]
-pub enum Storage {
+pub enum SessionStorage {
     /// Its log and its undo data, in the project's store.
     #[default]
     Project,

@@ -3,7 +3,7 @@
 use std::{path::Path, rc::Rc, sync::Arc};
 
 use super::{
-    SessionOptions, Storage,
+    SessionOptions, SessionStorage,
     history::{self, ChosenModel},
     providers::{Providers, launcher_for},
     session::{Session, UserSession},
@@ -79,7 +79,7 @@ impl Opening {
             attaches_mentions: options.attaches_mentions,
             open_subagent: subagent::open,
         };
-        let keeps_undo = matches!(options.storage, Storage::Project);
+        let keeps_undo = matches!(options.storage, SessionStorage::Project);
         if keeps_undo && changes::has_open_runs(&settings.store) {
             let surroundings = Surroundings::of(&settings);
             blocking::run(move || changes::settle(&surroundings)).await;

@@ -5,7 +5,7 @@ use std::{path::Path, rc::Rc};
 use tokio::time::Instant;
 
 use super::{
-    Storage,
+    SessionStorage,
     history::{self, ChosenModel},
     providers::Providers,
     setup,
@@ -42,7 +42,7 @@ pub struct Session {
 /// What only a session of the user's has: the means to change its model and its conversation.
 pub struct UserSession {
     pub providers: Rc<Providers>,
-    pub storage: Storage,
+    pub storage: SessionStorage,
     pub chosen: ChosenModel,
 }
 

@@ -15,12 +15,12 @@ use crate::{
 const MIN_ID_LENGTH: usize = 6;
 
 /// A log, and whose it is.
-pub struct Found {
+pub struct FoundSession {
     pub saved: Saved,
-    pub origin: Origin,
+    pub origin: SessionOrigin,
 }
 
-pub enum Origin {
+pub enum SessionOrigin {
     ThisProject,
     /// The project was in this folder, which is gone.
     Moved(PathBuf),
@@ -28,10 +28,10 @@ pub enum Origin {
     OtherProject(PathBuf),
 }
 
-impl Found {
+impl FoundSession {
     /// Another project's log stays that project's, unless the user asks for a copy.
     pub fn unless_of_other_project(self) -> Result<Self> {
-        let Origin::OtherProject(root) = &self.origin else {
+        let SessionOrigin::OtherProject(root) = &self.origin else {
             return Ok(self);
         };
         let id = &self.saved.id;
@@ -44,12 +44,12 @@ impl Found {
 }
 
 /// The one log whose id starts or ends with `wanted`: in `store`, or else in a store beside it.
-pub fn locate(store: &Path, wanted: &str) -> Result<Found> {
+pub fn locate(store: &Path, wanted: &str) -> Result<FoundSession> {
     let own = saved::matching(&saved::folder(store), wanted);
     if !own.is_empty() || wanted.len() < MIN_ID_LENGTH {
         let saved = saved::only_one(own, wanted)?;
-        let origin = Origin::ThisProject;
-        return Ok(Found { saved, origin });
+        let origin = SessionOrigin::ThisProject;
+        return Ok(FoundSession { saved, origin });
     }
 
     let mut others = Vec::new();
@@ -63,9 +63,9 @@ pub fn locate(store: &Path, wanted: &str) -> Result<Found> {
     // A link that was left in the old place leads to the new one, whose store has another name.
     let is_in_place = root.canonicalize().is_ok_and(|real| real == root);
     let origin = if is_in_place {
-        Origin::OtherProject(root)
+        SessionOrigin::OtherProject(root)
     } else {
-        Origin::Moved(root)
+        SessionOrigin::Moved(root)
     };
-    Ok(Found { saved, origin })
+    Ok(FoundSession { saved, origin })
 }

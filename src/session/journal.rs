@@ -29,7 +29,7 @@ pub struct Journal {
 }
 
 /// What could be read from a journal's file.
-pub struct Contents<T> {
+pub struct JournalContents<T> {
     pub records: Vec<T>,
     /// How many lines could not be read. A torn last line is expected, and does not count.
     pub damaged: usize,
@@ -52,7 +52,7 @@ impl Journal {
 
     /// Reads an existing file and becomes its writer. `WouldBlock` means that it has another.
     /// Nothing in the file changes before the first `append`.
-    pub fn reopen<T: DeserializeOwned>(path: &Path) -> io::Result<(Self, Contents<T>)> {
+    pub fn reopen<T: DeserializeOwned>(path: &Path) -> io::Result<(Self, JournalContents<T>)> {
         // A log that can only be read is still resumed. Each append then reports its failure.
         let file = private_options().open(path).or_else(|_| File::open(path))?;
         lock(&file)?;
@@ -97,8 +97,8 @@ impl Journal {
 }
 
 /// Reads every line that parses as a `T`, without taking the lock.
-pub fn read<T: DeserializeOwned>(file: &File) -> io::Result<Contents<T>> {
-    let mut contents = Contents {
+pub fn read<T: DeserializeOwned>(file: &File) -> io::Result<JournalContents<T>> {
+    let mut contents = JournalContents {
         records: Vec::new(),
         damaged: 0,
         length: 0,

@@ -11,7 +11,7 @@ mod saved;
 mod transcript;
 
 pub use conversation::{Conversation, SeenFiles};
-pub use elsewhere::{Found, Origin, locate};
+pub use elsewhere::{FoundSession, SessionOrigin, locate};
 pub use record::{LoadedSkill, Prefix, Record};
 pub use saved::{Saved, folder, latest, list, new_id};
 pub use transcript::Transcript;

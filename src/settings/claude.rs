@@ -35,7 +35,7 @@ const MAX_NAMED: usize = 10;
 
 /// All that a run takes from Claude Code's files, and all that there is to say about them.
 #[derive(Default)]
-pub struct ClaudeSettings {
+pub struct ImportedSettings {
     pub rules: Vec<NamedRule>,
     pub add_dirs: Vec<PathBuf>,
     pub hook_files: Vec<SettingsFile>,
@@ -65,7 +65,7 @@ struct ClaudeOrigin {
     anchors: Anchors,
 }
 
-impl ClaudeSettings {
+impl ImportedSettings {
     /// Reads the user's file. With the project's `store`, it reads the project's files too.
     pub fn read(host: &Host, workspace: &Workspace, store: Option<&Path>) -> Self {
         let mut settings = Self::default();

@@ -40,7 +40,7 @@ pub struct DenySource<'a> {
 
 /// Resolves what may not be read. A denial only narrows, so it needs no trust.
 pub fn resolve(host: &Host, workspace: &Workspace, sources: &[DenySource<'_>]) -> Result<DenyList> {
-    let mut collector = Collector {
+    let mut collector = DenialCollector {
         home: &host.home,
         root: &workspace.root,
         paths: Vec::from(DEFAULT_DENY_READ.map(|name| host.home.join(name))),
@@ -149,7 +149,7 @@ pub fn is_plain_relative(entry: &Path) -> bool {
         && mistake(entry).is_none()
 }
 
-struct Collector<'a> {
+struct DenialCollector<'a> {
     home: &'a Path,
     root: &'a Path,
     paths: Vec<PathBuf>,
@@ -157,7 +157,7 @@ struct Collector<'a> {
     patterns: BTreeMap<PathBuf, Vec<String>>,
 }
 
-impl Collector<'_> {
+impl DenialCollector<'_> {
     fn add(&mut self, entry: &Path, folder: &Path) -> Result<(), String> {
         if entry.as_os_str().len() > MAX_ENTRY_BYTES {
             return Err(format!("it is longer than {MAX_ENTRY_BYTES} bytes"));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    claude::ClaudeSettings,
+    claude::ImportedSettings,
     confine::confine,
     deny_read::{self, DenySource},
     file::ConfigFile,
@@ -44,7 +44,7 @@ pub struct MergedSources {
     pub gateways: BTreeMap<String, Gateway>,
     pub hook_files: Vec<SettingsFile>,
     pub mcp_files: Vec<SettingsFile>,
-    pub claude: ClaudeSettings,
+    pub claude: ImportedSettings,
     /// A project may name any family, but the limits of the user's still hold then.
     pub family_lacks_trust: bool,
     pub warnings: Vec<Diagnostic>,
@@ -77,14 +77,14 @@ pub fn merge(
     let no_other_agents = (stronger.setup.no_other_agents)
         .or(projects_choice.filter(|_| reader.is_trusted))
         .or(user.layer.setup.no_other_agents);
-    let mut claude = ClaudeSettings::default();
+    let mut claude = ImportedSettings::default();
     if no_other_agents == Some(true) {
         claude.pass_over_project(workspace, "--no-other-agents");
     } else if no_project == Some(true) {
-        claude = ClaudeSettings::read(host, workspace, None);
+        claude = ImportedSettings::read(host, workspace, None);
         claude.pass_over_project(workspace, "--no-project");
     } else {
-        claude = ClaudeSettings::read(host, workspace, Some(store));
+        claude = ImportedSettings::read(host, workspace, Some(store));
     }
     reader.warnings.append(&mut claude.warnings);
     let has_mode_flag = stronger.setup.mode.is_some();

@@ -103,7 +103,7 @@ fn map_strings(value: &mut Value, change: fn(&str) -> String) {
     }
 }
 
-fn mark_tags(text: &str, needs_mark: impl Fn(&Tag<'_>) -> bool) -> String {
+fn mark_tags(text: &str, needs_mark: impl Fn(&FrameTag<'_>) -> bool) -> String {
     let mut closed = BTreeSet::new();
     for tag in tags(text) {
         if tag.is_closing {
@@ -126,13 +126,13 @@ fn mark_tags(text: &str, needs_mark: impl Fn(&Tag<'_>) -> bool) -> String {
     marked
 }
 
-fn tags(text: &str) -> impl Iterator<Item = Tag<'_>> {
+fn tags(text: &str) -> impl Iterator<Item = FrameTag<'_>> {
     text.match_indices('<')
-        .filter_map(|(offset, _)| Tag::at(text, offset))
+        .filter_map(|(offset, _)| FrameTag::at(text, offset))
 }
 
 /// Something that reads as a tag with the name of a frame, in any letter case and spacing.
-struct Tag<'a> {
+struct FrameTag<'a> {
     name: &'static str,
     /// The name as the text has it.
     spelling: &'a str,
@@ -147,7 +147,7 @@ struct Tag<'a> {
     after: &'a str,
 }
 
-impl<'a> Tag<'a> {
+impl<'a> FrameTag<'a> {
     /// `offset` is that of a `<`. No scan passes the next one, so a whole text takes linear time.
     fn at(text: &'a str, offset: usize) -> Option<Self> {
         let inside = &text[offset + 1..];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Dispatcher;
 use crate::{
-    agent::{Role, jobs::Placement},
+    agent::{Role, jobs::CommandPlacement},
     blocking,
     permission::{Access, Rules, Verdict},
     process::{Finished, sandbox::Strength},
@@ -91,9 +91,9 @@ impl Dispatcher<'_> {
     pub(super) async fn judge_on_this_machine(
         &self,
         command: &Command,
-    ) -> ToolOutcome<(Verdict, Placement)> {
+    ) -> ToolOutcome<(Verdict, CommandPlacement)> {
         let (verdict, access) = self.judge(command, Sandbox::Assumed).await;
-        let mut placement = Placement {
+        let mut placement = CommandPlacement {
             granted: access,
             has_sandbox: true,
         };

@@ -8,7 +8,7 @@ use super::{Dispatcher, command::gist_of};
 use crate::{
     agent::{
         Role,
-        jobs::{JobTable, ListedJob, Placement},
+        jobs::{CommandPlacement, JobTable, ListedJob},
     },
     blocking,
     hooks::ToolUse,
@@ -50,7 +50,7 @@ impl Dispatcher<'_> {
     pub(super) async fn start_job(
         &self,
         command: &Command,
-        placement: Placement,
+        placement: CommandPlacement,
         call: &CallInfo,
     ) -> ToolOutcome<ToolOutput> {
         let script = command.command.clone();
@@ -159,7 +159,7 @@ impl Dispatcher<'_> {
             let typed = Arc::clone(typed);
             verdicts.push(blocking::run(move || limits.judge_input(&typed)).await);
         }
-        let Placement {
+        let CommandPlacement {
             granted,
             has_sandbox,
         } = listed.placement;

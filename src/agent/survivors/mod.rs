@@ -193,7 +193,7 @@ mod tests {
     const SUMMARY_FRAME_TOKENS: u64 = 128;
 
     #[derive(Debug, Clone, Copy)]
-    enum Step {
+    enum ScriptStep {
         Task,
         Answer,
         Update,
@@ -203,14 +203,14 @@ mod tests {
     }
 
     /// Calls are listed twice, since they make up most of a real conversation.
-    const STEPS: &[Step] = &[
-        Step::Task,
-        Step::Answer,
-        Step::Update,
-        Step::Skill,
-        Step::Calls,
-        Step::Calls,
-        Step::Compact,
+    const STEPS: &[ScriptStep] = &[
+        ScriptStep::Task,
+        ScriptStep::Answer,
+        ScriptStep::Update,
+        ScriptStep::Skill,
+        ScriptStep::Calls,
+        ScriptStep::Calls,
+        ScriptStep::Compact,
     ];
 
     fn reply(blocks: Vec<Block>) -> Record {
@@ -261,21 +261,21 @@ mod tests {
             for (number, (step, length)) in steps.into_iter().enumerate() {
                 let text = format!("{number}{}", "界 ".repeat(length));
                 match step {
-                    Step::Task => {
+                    ScriptStep::Task => {
                         task = Message::user(UserKind::Task, text);
                         conversation.apply(task.clone().into());
                     }
-                    Step::Answer => conversation.apply(reply(vec![Block::text(text)])),
-                    Step::Update => {
+                    ScriptStep::Answer => conversation.apply(reply(vec![Block::text(text)])),
+                    ScriptStep::Update => {
                         conversation.apply(Message::user(UserKind::Update, text).into());
                     }
-                    Step::Skill => {
+                    ScriptStep::Skill => {
                         let name = number.to_string();
                         let skill = LoadedSkill { text: format!("<\n{text}\n>"), body: Some(text) };
                         conversation.apply(Record::Skill { name, skill });
                     }
-                    Step::Calls => call_twice(&mut conversation, &text),
-                    Step::Compact => compact_and_check(&mut conversation, room, &task),
+                    ScriptStep::Calls => call_twice(&mut conversation, &text),
+                    ScriptStep::Compact => compact_and_check(&mut conversation, room, &task),
                 }
             }
         }

@@ -15,7 +15,7 @@ use super::{
     scan::Sighting,
 };
 use crate::changes::{
-    history::{Author, Step},
+    history::{Author, PathStep},
     state::{Gap, MAX_COMMAND_FILE_BYTES, PathState, StoredPath, read_changed_file},
     writer::RunWriter,
 };
@@ -74,7 +74,7 @@ impl Snapshot {
             };
             if !before.matches(&after) {
                 let by = Author::Command;
-                writer.log_step(&path, Step { by, before, after });
+                writer.log_step(&path, PathStep { by, before, after });
             }
             updates.push((key, entry));
         }

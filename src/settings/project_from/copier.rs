@@ -12,7 +12,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::tree::{Tree, TreeEntry};
+use super::tree::{CommitTree, TreeEntry};
 use crate::{
     files,
     git::{Blob, BlobReader},
@@ -35,7 +35,7 @@ const MAX_MENTIONS_IN_A_LINE: usize = 64;
 ///
 /// Links are made last, so nothing is ever written through one.
 struct Copier<'a> {
-    tree: &'a Tree,
+    tree: &'a CommitTree,
     blobs: BlobReader,
     checkout: &'a Workspace,
     root: &'a Path,
@@ -50,7 +50,7 @@ struct Copier<'a> {
 
 /// Returns a warning for each file that is left out.
 pub fn copy(
-    tree: &Tree,
+    tree: &CommitTree,
     blobs: BlobReader,
     checkout: &Workspace,
     root: &Path,

@@ -17,7 +17,7 @@ use crate::{
 /// The files and links of a commit, by their paths from the project root.
 ///
 /// Each path is plain: it has no `..`, and does not enter `.git`.
-pub type Tree = BTreeMap<PathBuf, TreeEntry>;
+pub type CommitTree = BTreeMap<PathBuf, TreeEntry>;
 
 pub struct TreeEntry {
     pub id: String,
@@ -50,7 +50,7 @@ impl Repository {
         BlobReader::start(&self.git, &self.folder)
     }
 
-    pub fn tree_of(&self, reference: &str) -> io::Result<Tree> {
+    pub fn tree_of(&self, reference: &str) -> io::Result<CommitTree> {
         let commit = self.commit_of(reference)?;
         let mut command = git::command(&self.git, &self.folder);
         command.args(["ls-tree", "-r", "-z", "--full-tree", &commit]);
