@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use crate::{
-    permission::{Approvals, Concern, Rules, Surroundings, Verdict},
+    permission::{Approvals, Concern, InheritedEnvironment, PermissionVerdict, Rules},
     prompt::Approved,
     protocol::{
         Answer, CallInfo, Denial, Diagnostic, EventSender, Grant, Mode, PermissionRequest, Subject,
@@ -69,7 +69,7 @@ impl Gate {
             is_for_a_job: false,
             git_dir: settings.workspace.git.as_ref().map(|git| git.own.clone()),
             protected: settings.protected_paths(),
-            surroundings: Surroundings::of(&settings.host),
+            surroundings: InheritedEnvironment::of(&settings.host),
             writes_granted: false,
         };
         Self {
@@ -121,19 +121,19 @@ impl Gate {
     /// out only if there is a question.
     pub(super) async fn permit(
         &self,
-        verdict: Verdict,
+        verdict: PermissionVerdict,
         call: &CallInfo,
         subject: impl Future<Output = Subject>,
         events: &EventSender,
     ) -> ToolOutcome<Permit> {
         log::debug!("{} {}: {verdict:?}", call.tool, call.id);
         let concern = match verdict {
-            Verdict::Allow => return Ok(Permit::ByRule),
-            Verdict::Refuse(concern) => {
+            PermissionVerdict::Allow => return Ok(Permit::ByRule),
+            PermissionVerdict::Refuse(concern) => {
                 let refusal = say!(refused, reason = &concern.reason);
                 return Err(self.refuse(call, concern, refusal));
             }
-            Verdict::Confirm(concern) => concern,
+            PermissionVerdict::Confirm(concern) => concern,
         };
         let request = PermissionRequest {
             call: call.clone(),

@@ -1,7 +1,7 @@
 //! One command to be judged, and what the rules need to know about it.
 
 use super::{
-    installs::{self, Fetch},
+    installs::{self, NetworkNeed},
     named_commands::{self, GuardMatch},
     offer,
     prefix::{self, DenyMatch},
@@ -53,9 +53,11 @@ impl CommandCase<'_> {
             return false;
         }
         match installs::fetch_in(self.script) {
-            Some(Fetch::Install) => true,
+            Some(NetworkNeed::Install) => true,
             // With the network, a server would listen where later commands cannot reach it.
-            Some(Fetch::BeforeRunning) => self.asked == Access::Network || !self.is_in_background,
+            Some(NetworkNeed::BeforeRunning) => {
+                self.asked == Access::Network || !self.is_in_background
+            }
             None => false,
         }
     }

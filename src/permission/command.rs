@@ -11,12 +11,12 @@ use super::{
     rules::Rules,
     script::{Part, Script},
     typing,
-    verdict::{Access, Concern, Verdict},
+    verdict::{Access, Concern, PermissionVerdict},
 };
 use crate::{protocol::Mode, text};
 
 /// Gives a verdict, or leaves the command to the next rule.
-type CommandRule = fn(&CommandCase<'_>) -> Option<Verdict>;
+type CommandRule = fn(&CommandCase<'_>) -> Option<PermissionVerdict>;
 
 /// The first rule that gives a verdict decides. A command that none of them stops is allowed.
 const COMMAND_RULES: [CommandRule; 13] = [
@@ -48,7 +48,7 @@ impl Rules {
         command: &str,
         asked: Access,
         has_sandbox: bool,
-    ) -> (Verdict, Access) {
+    ) -> (PermissionVerdict, Access) {
         let script = Script::parse(command);
         let case = CommandCase {
             rules: self,
@@ -65,13 +65,13 @@ impl Rules {
     }
 }
 
-fn judge(case: &CommandCase<'_>) -> Verdict {
+fn judge(case: &CommandCase<'_>) -> PermissionVerdict {
     let verdict = COMMAND_RULES.iter().find_map(|rule| rule(case));
-    verdict.unwrap_or(Verdict::Allow)
+    verdict.unwrap_or(PermissionVerdict::Allow)
 }
 
 /// A question does not soften what the later rules would refuse.
-fn enforce_a_deny_or_ask_rule(case: &CommandCase<'_>) -> Option<Verdict> {
+fn enforce_a_deny_or_ask_rule(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     let guard = case.guard?;
     let otherwise = judge(&CommandCase {
         guard: None,
@@ -83,12 +83,14 @@ fn enforce_a_deny_or_ask_rule(case: &CommandCase<'_>) -> Option<Verdict> {
     };
     let reason = say!(because_rule_may_match, rule = &rule.text, file = &rule.file);
     Some(match named::ask_also(reason, otherwise) {
-        Verdict::Confirm(concern) => Verdict::Confirm(concern.advising(say!(spell_out_instead))),
+        PermissionVerdict::Confirm(concern) => {
+            PermissionVerdict::Confirm(concern.advising(say!(spell_out_instead)))
+        }
         refusal => refusal,
     })
 }
 
-fn refuse_a_denied_prefix(case: &CommandCase<'_>) -> Option<Verdict> {
+fn refuse_a_denied_prefix(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     let Some(DenyMatch::Certain(prefix)) = case.denial else {
         return None;
     };
@@ -98,7 +100,7 @@ fn refuse_a_denied_prefix(case: &CommandCase<'_>) -> Option<Verdict> {
     if !names.is_empty() && case.has_more_than(names.len()) {
         concern = concern.advising(say!(send_the_rest_alone, parts = listed(&names)));
     }
-    Some(Verdict::Refuse(concern))
+    Some(PermissionVerdict::Refuse(concern))
 }
 
 /// `--mode auto`, with whatever else the command would still need in that mode.
@@ -115,7 +117,7 @@ fn flags_from_auto_mode(case: &CommandCase<'_>) -> String {
     )
 }
 
-fn refuse_wider_access_in_read_only_mode(case: &CommandCase<'_>) -> Option<Verdict> {
+fn refuse_wider_access_in_read_only_mode(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     if case.settings.mode != Mode::ReadOnly || case.asked == Access::Sandbox {
         return None;
     }
@@ -123,10 +125,10 @@ fn refuse_wider_access_in_read_only_mode(case: &CommandCase<'_>) -> Option<Verdi
     let concern = Concern::because(say!(because_read_only))
         .allowed_by(&flags)
         .advising(say!(run_without_access));
-    Some(Verdict::Refuse(concern))
+    Some(PermissionVerdict::Refuse(concern))
 }
 
-fn confirm_what_may_hide_a_denied_prefix(case: &CommandCase<'_>) -> Option<Verdict> {
+fn confirm_what_may_hide_a_denied_prefix(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     if case.settings.deny.is_empty() {
         return None;
     }
@@ -142,15 +144,15 @@ fn confirm_what_may_hide_a_denied_prefix(case: &CommandCase<'_>) -> Option<Verdi
     }
     reasons.push(say!(because_opaque));
     let concern = Concern::because(reasons.join("; ")).advising(say!(spell_out_instead));
-    Some(Verdict::Confirm(concern))
+    Some(PermissionVerdict::Confirm(concern))
 }
 
-fn allow_in_full_mode(case: &CommandCase<'_>) -> Option<Verdict> {
-    (case.settings.mode == Mode::Full).then_some(Verdict::Allow)
+fn allow_in_full_mode(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
+    (case.settings.mode == Mode::Full).then_some(PermissionVerdict::Allow)
 }
 
 /// No prefix approves this, so the rule comes before those that look at approvals.
-fn confirm_leaving_the_sandbox(case: &CommandCase<'_>) -> Option<Verdict> {
+fn confirm_leaving_the_sandbox(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     if case.asked != Access::Full {
         return None;
     }
@@ -160,15 +162,16 @@ fn confirm_leaving_the_sandbox(case: &CommandCase<'_>) -> Option<Verdict> {
     } else {
         concern = concern.advising(say!(run_without_access));
     }
-    Some(Verdict::Confirm(concern))
+    Some(PermissionVerdict::Confirm(concern))
 }
 
-fn allow_what_is_approved_for_the_network(case: &CommandCase<'_>) -> Option<Verdict> {
-    case.is_approved_for_network().then_some(Verdict::Allow)
+fn allow_what_is_approved_for_the_network(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
+    case.is_approved_for_network()
+        .then_some(PermissionVerdict::Allow)
 }
 
 /// An allowed install passes this rule and no other, since its line may hold anything.
-fn confirm_a_request_for_the_network(case: &CommandCase<'_>) -> Option<Verdict> {
+fn confirm_a_request_for_the_network(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     if case.asked != Access::Network || case.settings.network || case.is_an_allowed_install() {
         return None;
     }
@@ -202,17 +205,17 @@ fn confirm_a_request_for_the_network(case: &CommandCase<'_>) -> Option<Verdict> 
     } else {
         concern = concern.advising(say!(run_without_access));
     }
-    Some(Verdict::Confirm(concern))
+    Some(PermissionVerdict::Confirm(concern))
 }
 
-fn allow_what_is_approved(case: &CommandCase<'_>) -> Option<Verdict> {
+fn allow_what_is_approved(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     let is_approved = case.script.is_plain() && case.unapproved_parts().is_empty();
     let is_named = named_commands::allows_line(case.settings, case.command);
-    (is_approved || is_named).then_some(Verdict::Allow)
+    (is_approved || is_named).then_some(PermissionVerdict::Allow)
 }
 
 /// A rule that allows every command is no consent to a destructive one, or to one without a sandbox.
-fn judge_as_in_auto_mode_under_a_blanket_rule(case: &CommandCase<'_>) -> Option<Verdict> {
+fn judge_as_in_auto_mode_under_a_blanket_rule(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     if case.settings.mode != Mode::Ask || !named_commands::allows_every_command(case.settings) {
         return None;
     }
@@ -224,7 +227,7 @@ fn judge_as_in_auto_mode_under_a_blanket_rule(case: &CommandCase<'_>) -> Option<
     }))
 }
 
-fn confirm_in_ask_mode_or_without_a_sandbox(case: &CommandCase<'_>) -> Option<Verdict> {
+fn confirm_in_ask_mode_or_without_a_sandbox(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     let reason = if !case.has_sandbox {
         say!(because_no_sandbox)
     } else if case.settings.mode == Mode::Ask {
@@ -244,21 +247,23 @@ fn confirm_in_ask_mode_or_without_a_sandbox(case: &CommandCase<'_>) -> Option<Ve
     } else if parts.len() < case.script.parts.len() {
         concern = concern.advising(say!(rest_is_approved, parts = listed_parts(&parts)));
     }
-    Some(Verdict::Confirm(concern))
+    Some(PermissionVerdict::Confirm(concern))
 }
 
-fn confirm_what_may_hide_a_destructive_command(case: &CommandCase<'_>) -> Option<Verdict> {
+fn confirm_what_may_hide_a_destructive_command(
+    case: &CommandCase<'_>,
+) -> Option<PermissionVerdict> {
     if case.settings.mode != Mode::Auto || !destructive::may_hide_in(case.script, case.command) {
         return None;
     }
     let concern = offer::without_network(say!(because_unreadable), &case.unapproved_parts());
-    Some(Verdict::Confirm(
+    Some(PermissionVerdict::Confirm(
         concern.advising(say!(write_plainly_instead)),
     ))
 }
 
 /// Read-only mode needs no such rule, because its sandbox lets nothing be destroyed.
-fn confirm_destructive_commands_in_auto_mode(case: &CommandCase<'_>) -> Option<Verdict> {
+fn confirm_destructive_commands_in_auto_mode(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     if case.settings.mode != Mode::Auto {
         return None;
     }
@@ -275,14 +280,14 @@ fn confirm_destructive_commands_in_auto_mode(case: &CommandCase<'_>) -> Option<V
     if case.script.commands().any(destructive::is_deletion) {
         concern = concern.advising(say!(tidying_needs_no_confirmation));
     }
-    Some(Verdict::Confirm(concern))
+    Some(PermissionVerdict::Confirm(concern))
 }
 
 /// What would stand in the way of a command that differs a little from the real one.
 fn concern_about(case: &CommandCase<'_>) -> Option<Concern> {
     match judge(case) {
-        Verdict::Allow => None,
-        Verdict::Confirm(concern) | Verdict::Refuse(concern) => Some(concern),
+        PermissionVerdict::Allow => None,
+        PermissionVerdict::Confirm(concern) | PermissionVerdict::Refuse(concern) => Some(concern),
     }
 }
 

@@ -11,10 +11,10 @@ use super::{
 struct Hazard {
     program: &'static str,
     /// Tells the destructive forms from the harmless ones.
-    when: Condition,
+    when: InvocationTest,
 }
 
-type Condition = fn(&Invocation) -> bool;
+type InvocationTest = fn(&Invocation) -> bool;
 
 const HAZARDS: &[Hazard] = &[
     Hazard::program("rm", |rm| has_flag(&rm.args, "rR", "--recursive")),
@@ -133,7 +133,7 @@ fn find_hazard(program: &str) -> Option<&'static Hazard> {
 }
 
 impl Hazard {
-    const fn program(program: &'static str, when: Condition) -> Self {
+    const fn program(program: &'static str, when: InvocationTest) -> Self {
         Self { program, when }
     }
 }

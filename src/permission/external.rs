@@ -2,7 +2,7 @@
 
 use super::{
     rules::Rules,
-    verdict::{Concern, Verdict},
+    verdict::{Concern, PermissionVerdict},
 };
 use crate::protocol::{Grant, Mode};
 use crate::settings::named_rules::Deed;
@@ -10,20 +10,20 @@ use crate::settings::prefix::{MCP_PREFIX, fits, mcp_pattern};
 
 impl Rules {
     /// Decides on a call of the tool with this full name, `mcp__SERVER__TOOL`.
-    pub fn judge_external(&self, tool: &str) -> Verdict {
+    pub fn judge_external(&self, tool: &str) -> PermissionVerdict {
         self.guarded(&[Deed::McpTool(tool)], self.judge_unguarded_external(tool))
     }
 
-    fn judge_unguarded_external(&self, tool: &str) -> Verdict {
+    fn judge_unguarded_external(&self, tool: &str) -> PermissionVerdict {
         let settings = &self.settings;
         if let Some(prefix) = settings.deny.iter().find(|prefix| denies(prefix, tool)) {
-            return Verdict::Refuse(Concern::because(say!(because_denied, prefix)));
+            return PermissionVerdict::Refuse(Concern::because(say!(because_denied, prefix)));
         }
         if settings.mode == Mode::Full || self.has_allow_rule_for(Deed::McpTool(tool)) {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         if settings.allow.iter().any(|prefix| approves(prefix, tool)) {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         let grant = Grant::Prefixes {
             prefixes: vec![tool.to_owned()],
@@ -32,7 +32,7 @@ impl Rules {
         let concern = Concern::because(say!(because_external))
             .allowed_by(&format!("--allow {tool}"))
             .offering(grant);
-        Verdict::Confirm(concern)
+        PermissionVerdict::Confirm(concern)
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
 /// In a longer line that is not a plain chain, no prefix approves anything.
 const MAX_STEPS: usize = 256;
 
-pub struct Faults {
+pub struct ScriptFaults {
     /// Each as the model would recognise it.
     pub names: Vec<String>,
     /// The commands whose approval would let the line run. Empty if no prefix can.
@@ -25,7 +25,7 @@ pub struct Faults {
 }
 
 /// Returns `None` if nothing destructive in the line needs confirmation.
-pub fn find(case: &CommandCase<'_>) -> Option<Faults> {
+pub fn find(case: &CommandCase<'_>) -> Option<ScriptFaults> {
     let script = case.script;
     let finder = FaultFinder {
         case,
@@ -81,8 +81,8 @@ impl FaultFinder<'_> {
             .collect()
     }
 
-    fn among_parts(&self, parts: &[Part]) -> Faults {
-        let mut faults = Faults::named(Vec::new());
+    fn among_parts(&self, parts: &[Part]) -> ScriptFaults {
+        let mut faults = ScriptFaults::named(Vec::new());
         for part in parts.iter().filter(|part| !self.case.is_approved(part)) {
             let script = Script::of_part(part);
             if script.is_too_big || !self.commands_at_fault(&script).is_empty() {
@@ -95,13 +95,13 @@ impl FaultFinder<'_> {
 
     /// A line with other syntax can be approved too, if each destructive command in it stands by
     /// itself in literal words, as in `rm -rf build; echo $?`.
-    fn among_steps(&self, commands: &[&Invocation]) -> Faults {
+    fn among_steps(&self, commands: &[&Invocation]) -> ScriptFaults {
         let script = self.case.script;
         let mut variables = script.variables.iter();
         let redirects_programs = variables.any(|name| name == "PATH" || name.starts_with("GIT_"));
         let is_in_view = !script.is_opaque && self.guesses_at_fault(script).is_empty();
         if !is_in_view || redirects_programs || script.steps.len() > MAX_STEPS {
-            return Faults::named(self.names_of(commands));
+            return ScriptFaults::named(self.names_of(commands));
         }
         let steps = script.steps.iter();
         let parts: Vec<Part> = steps.flat_map(|step| Script::parse(step).parts).collect();
@@ -115,7 +115,7 @@ impl FaultFinder<'_> {
         for command in commands {
             match in_parts.get_mut(*command) {
                 Some(count @ 1..) => *count -= 1,
-                _ => return Faults::named(self.names_of(commands)),
+                _ => return ScriptFaults::named(self.names_of(commands)),
             }
         }
         self.among_parts(&parts)
@@ -147,7 +147,7 @@ impl FaultFinder<'_> {
     }
 }
 
-impl Faults {
+impl ScriptFaults {
     fn named(names: Vec<String>) -> Self {
         Self {
             names,

@@ -9,10 +9,10 @@ struct GitHazard {
     subcommand: &'static str,
     /// Those of its options that take a value.
     with_value: &'static [&'static str],
-    when: Condition,
+    when: OptionsTest,
 }
 
-type Condition = fn(&Options<'_>, &PathFinder<'_>) -> bool;
+type OptionsTest = fn(&Options<'_>, &PathFinder<'_>) -> bool;
 
 const FORCE: &[&str] = &["-f", "--force"];
 const DRY_RUN: &[&str] = &["-n", "--dry-run"];
@@ -75,7 +75,7 @@ const GIT_HAZARDS: &[GitHazard] = &[
 const fn hazard(
     subcommand: &'static str,
     with_value: &'static [&'static str],
-    when: Condition,
+    when: OptionsTest,
 ) -> GitHazard {
     GitHazard {
         subcommand,

@@ -4,7 +4,7 @@
 
 use super::{
     invocation::{Invocation, program_name},
-    managers::{ANY, BARE, MANAGERS, Manager, TASK_RUNNERS},
+    managers::{ANY, BARE, MANAGERS, ManagerVerbs, TASK_RUNNERS},
     script::Script,
     word::Word,
 };
@@ -53,7 +53,7 @@ const OFFLINE_OPTIONS: [&str; 4] = ["--offline", "--no-sync", "--help", "-h"];
 
 /// Why a command wants the network, from the weakest reason to the strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fetch {
+pub enum NetworkNeed {
     /// It fetches what is missing and then runs a program, as `uv run` and `npx` do.
     BeforeRunning,
     /// It installs, or fetches as it builds.
@@ -61,11 +61,11 @@ pub enum Fetch {
 }
 
 /// Returns the strongest reason that any command of `script` has.
-pub fn fetch_in(script: &Script) -> Option<Fetch> {
+pub fn fetch_in(script: &Script) -> Option<NetworkNeed> {
     let fetch = script.commands().filter_map(fetch_by).max()?;
     // In `npx npm login`, the network would be for the login.
     let uses_an_account = script.commands().any(uses_an_account);
-    (fetch == Fetch::Install || !uses_an_account).then_some(fetch)
+    (fetch == NetworkNeed::Install || !uses_an_account).then_some(fetch)
 }
 
 pub fn publishes(command: &Invocation) -> bool {
@@ -105,7 +105,7 @@ pub fn module_run_by(python: &Invocation) -> Option<&[Word]> {
     None
 }
 
-fn fetch_by(command: &Invocation) -> Option<Fetch> {
+fn fetch_by(command: &Invocation) -> Option<NetworkNeed> {
     if stays_offline(command) || uses_an_account(command) {
         return None;
     }
@@ -114,18 +114,18 @@ fn fetch_by(command: &Invocation) -> Option<Fetch> {
     }
     let manager = manager_of(&command.program)?;
     if has_verb(command, manager.installs) {
-        return Some(Fetch::Install);
+        return Some(NetworkNeed::Install);
     }
-    has_verb(command, manager.runs).then_some(Fetch::BeforeRunning)
+    has_verb(command, manager.runs).then_some(NetworkNeed::BeforeRunning)
 }
 
-fn fetch_by_tasks(runner: &Invocation) -> Option<Fetch> {
+fn fetch_by_tasks(runner: &Invocation) -> Option<NetworkNeed> {
     if tasks_of(runner).any(|task| task.to_ascii_lowercase().ends_with("run")) {
-        return Some(Fetch::BeforeRunning);
+        return Some(NetworkNeed::BeforeRunning);
     }
     // A wrapper script downloads its own tool, whatever it is asked.
     let fetches = runner.program.ends_with('w') || !only_shows_its_version(runner);
-    fetches.then_some(Fetch::Install)
+    fetches.then_some(NetworkNeed::Install)
 }
 
 fn stays_offline(command: &Invocation) -> bool {
@@ -170,7 +170,7 @@ fn is_publishing_task(task: &str) -> bool {
         )
 }
 
-fn manager_of(program: &str) -> Option<&'static Manager> {
+fn manager_of(program: &str) -> Option<&'static ManagerVerbs> {
     let name = plain_name(program);
     let mut managers = MANAGERS.iter();
     managers.find(|manager| verbs_in(manager.programs).any(|known| known == name))

@@ -9,7 +9,7 @@ use super::{
     named_commands,
     rules::Rules,
     typing::Typed,
-    verdict::{Access, Concern, Verdict},
+    verdict::{Access, Concern, PermissionVerdict},
 };
 use crate::protocol::Mode;
 
@@ -23,9 +23,9 @@ pub struct JobOrigin {
 
 impl Rules {
     /// Decides on input to a job. A refusal of any part wins over a question about another.
-    pub fn judge_input(&self, typed: &Typed, job: &JobOrigin) -> Verdict {
+    pub fn judge_input(&self, typed: &Typed, job: &JobOrigin) -> PermissionVerdict {
         if typed.only_stops {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         let verdicts = [
             self.judge_typed_commands(typed, job),
@@ -33,12 +33,12 @@ impl Rules {
             self.judge_suspects(typed),
             self.confirm_blind_input(typed),
         ];
-        let mut strictest = Verdict::Allow;
+        let mut strictest = PermissionVerdict::Allow;
         for verdict in verdicts {
-            if matches!(verdict, Verdict::Refuse(_)) {
+            if matches!(verdict, PermissionVerdict::Refuse(_)) {
                 return verdict;
             }
-            if strictest == Verdict::Allow {
+            if strictest == PermissionVerdict::Allow {
                 strictest = verdict;
             }
         }
@@ -46,9 +46,9 @@ impl Rules {
     }
 
     /// They run with the job's access, so each must deserve that by itself.
-    fn judge_typed_commands(&self, typed: &Typed, job: &JobOrigin) -> Verdict {
+    fn judge_typed_commands(&self, typed: &Typed, job: &JobOrigin) -> PermissionVerdict {
         if typed.commands.trim().is_empty() {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         let mut rules = self.clone();
         rules.surroundings.has_a_past = true;
@@ -57,10 +57,14 @@ impl Rules {
     }
 
     /// A yes to `python3` was no yes to all the Python that follows. An approved prefix is.
-    fn confirm_using_a_confirmed_program(&self, typed: &Typed, job: &JobOrigin) -> Verdict {
+    fn confirm_using_a_confirmed_program(
+        &self,
+        typed: &Typed,
+        job: &JobOrigin,
+    ) -> PermissionVerdict {
         let mode = self.settings.mode;
         if mode == Mode::Full || typed.commands == typed.text {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         let reason = if job.granted == Access::Full {
             say!(because_job_is_unconfined)
@@ -71,22 +75,22 @@ impl Rules {
         } else if mode == Mode::Ask {
             say!(because_ask_mode)
         } else {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         };
         match self.judge_command(&job.command, job.asked, job.has_sandbox) {
-            (Verdict::Allow, access) if access == job.granted => Verdict::Allow,
-            (Verdict::Confirm(concern), _) => Verdict::Confirm(Concern {
+            (PermissionVerdict::Allow, access) if access == job.granted => PermissionVerdict::Allow,
+            (PermissionVerdict::Confirm(concern), _) => PermissionVerdict::Confirm(Concern {
                 reason,
                 advice: None,
                 ..concern
             }),
-            _ => Verdict::Confirm(Concern::because(reason)),
+            _ => PermissionVerdict::Confirm(Concern::because(reason)),
         }
     }
 
-    fn judge_suspects(&self, typed: &Typed) -> Verdict {
+    fn judge_suspects(&self, typed: &Typed) -> PermissionVerdict {
         if typed.suspects.is_empty() {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         let mut rules = self.clone();
         if rules.settings.mode == Mode::Ask {
@@ -97,30 +101,30 @@ impl Rules {
         verdict
     }
 
-    fn confirm_blind_input(&self, typed: &Typed) -> Verdict {
+    fn confirm_blind_input(&self, typed: &Typed) -> PermissionVerdict {
         let has_guards =
             !self.settings.deny.is_empty() || named_commands::has_guards(&self.settings);
         let checks_nothing = self.settings.mode == Mode::Full && !has_guards;
         if !typed.is_blind || checks_nothing {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         let mut concern = Concern::because(say!(because_blind_input));
         concern.advice = Some(say!(type_plainly_instead));
-        Verdict::Confirm(concern)
+        PermissionVerdict::Confirm(concern)
     }
 }
 
 impl CommandLimits {
     /// Like `judge`, for input to a job that was started within these limits.
-    pub fn judge_input(&self, typed: &Typed) -> Verdict {
+    pub fn judge_input(&self, typed: &Typed) -> PermissionVerdict {
         if typed.only_stops || *self == Self::default() {
-            return Verdict::Allow;
+            return PermissionVerdict::Allow;
         }
         if typed.is_blind {
-            return Verdict::Refuse(Concern::because(say!(because_blind_input)));
+            return PermissionVerdict::Refuse(Concern::because(say!(because_blind_input)));
         }
         if !typed.commands.trim().is_empty()
-            && let refusal @ Verdict::Refuse(_) = self.judge(&typed.commands)
+            && let refusal @ PermissionVerdict::Refuse(_) = self.judge(&typed.commands)
         {
             return refusal;
         }
@@ -149,16 +153,16 @@ mod tests {
             has_sandbox: true,
         };
         let mut typing = Typing::at_start_of(command);
-        let mut verdict = Verdict::Allow;
+        let mut verdict = PermissionVerdict::Allow;
         for input in inputs {
             let typed = typing.read(input);
             verdict = rules.judge_input(&typed, &job);
             typing = typed.sequel;
         }
         match verdict {
-            Verdict::Allow => "allow",
-            Verdict::Confirm(_) => "confirm",
-            Verdict::Refuse(_) => "refuse",
+            PermissionVerdict::Allow => "allow",
+            PermissionVerdict::Confirm(_) => "confirm",
+            PermissionVerdict::Refuse(_) => "refuse",
         }
     }
 

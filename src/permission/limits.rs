@@ -3,7 +3,7 @@
 use super::{
     prefix::{self, DenyMatch},
     script::Script,
-    verdict::{Concern, Verdict},
+    verdict::{Concern, PermissionVerdict},
 };
 
 /// The commands that a specialist may run. These limits hold on top of the run's rules, so they can
@@ -18,10 +18,10 @@ pub struct CommandLimits {
 
 impl CommandLimits {
     /// Allows or refuses, and never asks. What cannot be checked is refused.
-    pub fn judge(&self, command: &str) -> Verdict {
+    pub fn judge(&self, command: &str) -> PermissionVerdict {
         match self.reason_to_refuse(command) {
-            Some(reason) => Verdict::Refuse(Concern::because(reason)),
-            None => Verdict::Allow,
+            Some(reason) => PermissionVerdict::Refuse(Concern::because(reason)),
+            None => PermissionVerdict::Allow,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The package managers that zero knows, and what their subcommands do.
 
 /// One package manager. A verb may have several words, and the lists are separated by commas.
-pub struct Manager {
+pub struct ManagerVerbs {
     pub programs: &'static str,
     /// These fetch packages, by themselves or as they build.
     pub installs: &'static str,
@@ -17,7 +17,7 @@ pub const ANY: &str = "*";
 /// In a list of verbs, this stands for the program with nothing but options.
 pub const BARE: &str = "-";
 
-const NONE: Manager = Manager {
+const NONE: ManagerVerbs = ManagerVerbs {
     programs: "",
     installs: "",
     runs: "",
@@ -25,13 +25,13 @@ const NONE: Manager = Manager {
     publishes: "",
 };
 
-pub const MANAGERS: &[Manager] = &[
-    Manager {
+pub const MANAGERS: &[ManagerVerbs] = &[
+    ManagerVerbs {
         programs: "pip",
         installs: "install, download, wheel, lock, index",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "uv",
         installs: "sync, add, remove, lock, venv, build, export, tree, pip install, pip sync, \
             pip compile, tool install, tool upgrade, python install",
@@ -39,42 +39,42 @@ pub const MANAGERS: &[Manager] = &[
         launches: "run, tool run",
         publishes: "publish",
     },
-    Manager {
+    ManagerVerbs {
         programs: "poetry, pipenv, pdm, rye",
         installs: "install, sync, add, remove, lock, update, upgrade, build, self add",
         launches: "run",
         publishes: "publish",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "hatch, flit, pixi, pipx",
         installs: "install, add, update, upgrade, lock, inject, build, test, env create",
         runs: "run",
         launches: "run",
         publishes: "publish, upload",
     },
-    Manager {
+    ManagerVerbs {
         programs: "conda, mamba, micromamba",
         installs: "install, create, update, env create, env update",
         launches: "run",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "pip-compile, pip-sync, pyproject-build, tox, nox",
         installs: ANY,
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "twine",
         publishes: "upload",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "pre-commit",
         installs: "install, install-hooks, run, autoupdate",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "npm",
         installs: "install, i, ci, clean-install, add, update, up, upgrade, uninstall, remove, rm, \
             dedupe, rebuild, install-test, it, install-ci-test, cit, pack, audit fix, cache add",
@@ -82,7 +82,7 @@ pub const MANAGERS: &[Manager] = &[
         launches: "exec, x",
         publishes: "publish, unpublish",
     },
-    Manager {
+    ManagerVerbs {
         programs: "pnpm",
         installs: "install, i, add, update, up, upgrade, remove, rm, fetch, dedupe, rebuild, \
             import, install-test, it, store add",
@@ -90,7 +90,7 @@ pub const MANAGERS: &[Manager] = &[
         launches: "dlx, exec",
         publishes: "publish, unpublish",
     },
-    Manager {
+    ManagerVerbs {
         programs: "yarn, yarnpkg",
         installs: "-, install, add, up, upgrade, remove, dedupe, global add, workspaces focus, \
             set version, workspace * add, workspace * install, workspace * remove",
@@ -98,39 +98,39 @@ pub const MANAGERS: &[Manager] = &[
         launches: "dlx, exec",
         publishes: "publish, npm publish, workspace * publish, workspace * npm publish",
     },
-    Manager {
+    ManagerVerbs {
         programs: "bun",
         installs: "install, i, ci, add, a, update, remove, rm",
         runs: "x, create",
         launches: "x",
         publishes: "publish",
     },
-    Manager {
+    ManagerVerbs {
         programs: "deno",
         installs: "install, add, cache, test, check",
         runs: "run",
         publishes: "publish",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "corepack",
         installs: "install, prepare, use, up, pack",
         runs: "pnpm, pnpx, yarn, npm, npx",
         launches: ANY,
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "npx, pnpx, bunx, uvx",
         runs: ANY,
         launches: ANY,
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "playwright, cypress",
         installs: "install",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "cargo",
         installs: "fetch, install, add, remove, update, vendor, generate-lockfile, metadata, tree, \
             build, b, check, c, test, t, bench, clippy, doc, fix, rustc, nextest",
@@ -138,63 +138,63 @@ pub const MANAGERS: &[Manager] = &[
         publishes: "publish, yank",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "rustup",
         installs: "install, update, toolchain install, toolchain add, component add, target add",
         launches: "run *",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "go",
         installs: "get, install, build, test, vet, list, generate, mod download, mod tidy, \
             mod vendor, work sync, work vendor",
         runs: "run, tool",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "bundle, bundler",
         installs: "-, install, add, update, lock, cache, package",
         launches: "exec",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "gem",
         installs: "install, i, update, fetch",
         publishes: "push, yank",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "composer, composer.phar",
         installs: "install, i, update, u, require, remove, create-project",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "dotnet",
         installs: "restore, build, test, add, tool install, tool restore",
         runs: "run",
         publishes: "nuget push",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "mix",
         installs: "deps.get, deps.update, local.hex, local.rebar",
         publishes: "hex.publish",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "dart, flutter",
         installs: "pub get, pub add, pub upgrade, test",
         publishes: "pub publish",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "swift, cabal, stack, zig",
         installs: "build, test, install, update, fetch, package resolve, package update",
         runs: "run",
         publishes: "upload",
         ..NONE
     },
-    Manager {
+    ManagerVerbs {
         programs: "mise, asdf",
         installs: "install",
         launches: "exec, x",

@@ -47,6 +47,6 @@ pub use named::PlannedCall;
 pub use named_commands::may_run;
 pub use offer::network_flag;
 pub use rules::Rules;
-pub use tidying::Surroundings;
+pub use tidying::InheritedEnvironment;
 pub use typing::{Typed, Typing};
-pub use verdict::{Access, Concern, Verdict};
+pub use verdict::{Access, Concern, PermissionVerdict};

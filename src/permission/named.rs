@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     rules::Rules,
-    verdict::{Concern, Verdict},
+    verdict::{Concern, PermissionVerdict},
 };
 use crate::{
     protocol::ToolKind,
@@ -26,7 +26,7 @@ pub struct PlannedCall {
 
 impl Rules {
     /// Applies the guards that no later policy does. It may search the disk.
-    pub fn judge_planned_call(&self, call: &PlannedCall) -> Verdict {
+    pub fn judge_planned_call(&self, call: &PlannedCall) -> PermissionVerdict {
         let links: Vec<PathBuf> = call.paths.iter().flat_map(|path| links_in(path)).collect();
         let targets: Vec<PathBuf> = call.paths.iter().cloned().map(resolve_or_keep).collect();
         let mut deeds = vec![Deed::Tool(&call.tool)];
@@ -48,7 +48,9 @@ impl Rules {
                 .iter()
                 .find_map(|folder| self.question_below(folder));
         }
-        guard.map_or(Verdict::Allow, |rule| enforce(rule, Verdict::Allow))
+        guard.map_or(PermissionVerdict::Allow, |rule| {
+            enforce(rule, PermissionVerdict::Allow)
+        })
     }
 
     /// The strictest deny or ask rule that covers one of `deeds`.
@@ -58,7 +60,11 @@ impl Rules {
     }
 
     /// Makes `verdict` as strict as the guards against `deeds` want it.
-    pub(super) fn guarded(&self, deeds: &[Deed<'_>], verdict: Verdict) -> Verdict {
+    pub(super) fn guarded(
+        &self,
+        deeds: &[Deed<'_>],
+        verdict: PermissionVerdict,
+    ) -> PermissionVerdict {
         match self.guard_against(deeds) {
             Some(rule) => enforce(rule, verdict),
             None => verdict,
@@ -89,22 +95,24 @@ impl Rules {
 }
 
 /// The verdict of a guard that matches, on an action that would otherwise get `verdict`.
-pub(super) fn enforce(rule: &NamedRule, verdict: Verdict) -> Verdict {
+pub(super) fn enforce(rule: &NamedRule, verdict: PermissionVerdict) -> PermissionVerdict {
     if rule.effect == Effect::Deny {
-        return Verdict::Refuse(Concern::because(reason(rule)).advising(say!(keep_to_the_rule)));
+        return PermissionVerdict::Refuse(
+            Concern::because(reason(rule)).advising(say!(keep_to_the_rule)),
+        );
     }
     ask_also(reason(rule), verdict)
 }
 
 /// No flag and no "always" is offered, since neither would spare the question.
-pub(super) fn ask_also(reason: String, verdict: Verdict) -> Verdict {
+pub(super) fn ask_also(reason: String, verdict: PermissionVerdict) -> PermissionVerdict {
     match verdict {
-        Verdict::Allow => Verdict::Confirm(Concern::because(reason)),
+        PermissionVerdict::Allow => PermissionVerdict::Confirm(Concern::because(reason)),
         // A yes answers both, so the question must name both.
-        Verdict::Confirm(other) => {
-            Verdict::Confirm(Concern::because(format!("{reason}; {}", other.reason)))
+        PermissionVerdict::Confirm(other) => {
+            PermissionVerdict::Confirm(Concern::because(format!("{reason}; {}", other.reason)))
         }
-        Verdict::Refuse(_) => verdict,
+        PermissionVerdict::Refuse(_) => verdict,
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use proptest::{prelude::*, sample::select};
 
 use super::{
-    Verdict,
+    PermissionVerdict,
     script::Script,
     tests::{rules, verdict},
 };
@@ -161,7 +161,7 @@ proptest! {
         pieces in prop::collection::vec(prop::sample::select(PIECES), 1..8),
     ) {
         let command = format!(": {}", pieces.concat());
-        if verdict(&rules(Mode::Ask, &[":"], &[]), &command) == Verdict::Allow {
+        if verdict(&rules(Mode::Ask, &[":"], &[]), &command) == PermissionVerdict::Allow {
             prop_assert!(!has_an_effect(&command), "{:?}", command);
         }
     }

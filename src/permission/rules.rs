@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{prefix, tidying::Surroundings};
+use super::{prefix, tidying::InheritedEnvironment};
 use crate::protocol::Grant;
 use crate::settings::{HostPattern, PermissionSettings, TempSpace};
 
@@ -24,7 +24,7 @@ pub struct Rules {
     pub git_dir: Option<PathBuf>,
     /// git's and zero's own settings, resolved. Changing them would act outside the sandbox.
     pub protected: Vec<PathBuf>,
-    pub surroundings: Surroundings,
+    pub surroundings: InheritedEnvironment,
     /// Whether the user has answered "always" to a write.
     pub writes_granted: bool,
 }

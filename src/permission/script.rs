@@ -5,7 +5,7 @@ use std::mem;
 use super::{
     guess,
     invocation::{Invocation, is_glob},
-    reader::{Assignment, Findings},
+    reader::{Assignment, ShellFindings},
     syntax,
     word::{Word, literal},
     wrappers::{self, Nested},
@@ -59,21 +59,21 @@ pub struct Part {
 impl Script {
     pub fn parse(source: &str) -> Self {
         let mut scanner = ScriptScanner::default();
-        let commands = scanner.read(source, Origin::default());
+        let commands = scanner.read(source, CodeOrigin::default());
         scanner.script.steps = mem::take(&mut scanner.found.steps);
         // The full parser has no bounds of its own, so it sees only what may well be a plain chain.
         let found = &scanner.found;
         if !found.has_nesting && !found.is_unclear && !found.is_too_big {
             scanner.script.parts = syntax::plain_parts(source).unwrap_or_default();
         }
-        scanner.add_commands(commands, Origin::default());
+        scanner.add_commands(commands, CodeOrigin::default());
         scanner.finish()
     }
 
     /// Finds the invocations of one part by itself.
     pub fn of_part(part: &Part) -> Self {
         let mut scanner = ScriptScanner::default();
-        scanner.add_commands(vec![literal(&part.words)], Origin::default());
+        scanner.add_commands(vec![literal(&part.words)], CodeOrigin::default());
         scanner.finish()
     }
 
@@ -105,12 +105,12 @@ impl Part {
 
 /// How the scanner came to a piece of code.
 #[derive(Clone, Copy, Default)]
-struct Origin {
+struct CodeOrigin {
     depth: usize,
     is_guess: bool,
 }
 
-impl Origin {
+impl CodeOrigin {
     fn deeper(self, is_guess: bool) -> Self {
         Self {
             depth: self.depth + 1,
@@ -123,7 +123,7 @@ impl Origin {
 #[derive(Default)]
 struct ScriptScanner {
     script: Script,
-    found: Findings,
+    found: ShellFindings,
     /// Whether some shell takes its commands from stdin.
     runs_stdin: bool,
 }
@@ -131,7 +131,7 @@ struct ScriptScanner {
 impl ScriptScanner {
     fn finish(mut self) -> Script {
         // The input may come from anywhere, but what can be seen of it is worth checking.
-        let mut origin = Origin::default();
+        let mut origin = CodeOrigin::default();
         while self.runs_stdin && !self.found.possible_input.is_empty() {
             origin = origin.deeper(false);
             for input in mem::take(&mut self.found.possible_input) {
@@ -149,19 +149,19 @@ impl ScriptScanner {
         script
     }
 
-    fn scan(&mut self, source: &str, origin: Origin) {
+    fn scan(&mut self, source: &str, origin: CodeOrigin) {
         let commands = self.read(source, origin);
         self.add_commands(commands, origin);
     }
 
-    fn read(&mut self, source: &str, origin: Origin) -> Vec<Vec<Word>> {
+    fn read(&mut self, source: &str, origin: CodeOrigin) -> Vec<Vec<Word>> {
         self.found.is_too_big |= origin.depth > MAX_DEPTH || source.len() > MAX_SOURCE_BYTES;
         self.found.read(source);
         mem::take(&mut self.found.commands)
     }
 
     /// Adds commands, and all that they run in turn. Wrappers nest without using the stack.
-    fn add_commands(&mut self, commands: Vec<Vec<Word>>, origin: Origin) {
+    fn add_commands(&mut self, commands: Vec<Vec<Word>>, origin: CodeOrigin) {
         let mut pending = Vec::new();
         for words in commands.into_iter().rev() {
             pending.push((words, origin));
@@ -173,7 +173,7 @@ impl ScriptScanner {
                 continue;
             };
             if is_glob(&program.text) || words.iter().any(|word| !word.is_known) {
-                let guessed = Origin {
+                let guessed = CodeOrigin {
                     is_guess: true,
                     ..origin
                 };
@@ -201,7 +201,7 @@ impl ScriptScanner {
     }
 
     /// Takes note of what an invocation runs. If that is another command, this returns its words.
-    fn follow(&mut self, nested: Nested<'_>, origin: Origin) -> Option<Vec<Word>> {
+    fn follow(&mut self, nested: Nested<'_>, origin: CodeOrigin) -> Option<Vec<Word>> {
         if self.found.is_too_big {
             return None;
         }

@@ -20,7 +20,7 @@ pub enum Access {
 
 /// The decision on one action.
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum PermissionVerdict {
     Allow,
     /// The action runs only if the user says yes. With nobody to ask, it is refused.
     Confirm(Concern),

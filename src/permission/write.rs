@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use super::{
     prefix,
     rules::Rules,
-    verdict::{Concern, Verdict},
+    verdict::{Concern, PermissionVerdict},
 };
 use crate::protocol::{Grant, Mode};
 use crate::settings::named_rules::Deed;
 
 /// Gives a verdict, or leaves the write to the next rule.
-type WriteRule = fn(&Rules, &[&Path]) -> Option<Verdict>;
+type WriteRule = fn(&Rules, &[&Path]) -> Option<PermissionVerdict>;
 
 /// The first rule that gives a verdict decides. A write that none of them stops is allowed. Deny
 /// and ask rules hold on top of that.
@@ -25,56 +25,59 @@ const WRITE_RULES: [WriteRule; 5] = [
 
 impl Rules {
     /// Decides on one write to all of `paths`, which must be resolved.
-    pub fn judge_write<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Verdict {
+    pub fn judge_write<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> PermissionVerdict {
         let paths: Vec<&Path> = paths.into_iter().collect();
         let verdict = WRITE_RULES.iter().find_map(|rule| rule(self, &paths));
         let deeds: Vec<Deed<'_>> = paths.into_iter().map(Deed::Edit).collect();
-        self.guarded(&deeds, verdict.unwrap_or(Verdict::Allow))
+        self.guarded(&deeds, verdict.unwrap_or(PermissionVerdict::Allow))
     }
 }
 
-fn allow_in_full_mode(rules: &Rules, _paths: &[&Path]) -> Option<Verdict> {
-    (rules.settings.mode == Mode::Full).then_some(Verdict::Allow)
+fn allow_in_full_mode(rules: &Rules, _paths: &[&Path]) -> Option<PermissionVerdict> {
+    (rules.settings.mode == Mode::Full).then_some(PermissionVerdict::Allow)
 }
 
-fn refuse_in_read_only_mode(rules: &Rules, _paths: &[&Path]) -> Option<Verdict> {
+fn refuse_in_read_only_mode(rules: &Rules, _paths: &[&Path]) -> Option<PermissionVerdict> {
     if rules.settings.mode != Mode::ReadOnly {
         return None;
     }
     let concern = Concern::because(say!(because_read_only)).allowed_by("--mode auto");
-    Some(Verdict::Refuse(concern))
+    Some(PermissionVerdict::Refuse(concern))
 }
 
 /// The question names the first such path.
-fn confirm_a_protected_or_outside_path(rules: &Rules, paths: &[&Path]) -> Option<Verdict> {
+fn confirm_a_protected_or_outside_path(
+    rules: &Rules,
+    paths: &[&Path],
+) -> Option<PermissionVerdict> {
     for path in paths {
         if is_protected(rules, path) {
             let reason = say!(because_protected, path = path.display());
             let concern = Concern::because(reason).allowed_by("--mode full");
-            return Some(Verdict::Confirm(concern));
+            return Some(PermissionVerdict::Confirm(concern));
         }
         let is_writable = is_in_workspace(rules, path) || rules.temp.holds(path);
         if !is_writable && !rules.has_allow_rule_for(Deed::Edit(path)) {
-            return Some(Verdict::Confirm(outside_concern(rules, path)));
+            return Some(PermissionVerdict::Confirm(outside_concern(rules, path)));
         }
     }
     None
 }
 
-fn allow_what_rules_allow(rules: &Rules, paths: &[&Path]) -> Option<Verdict> {
+fn allow_what_rules_allow(rules: &Rules, paths: &[&Path]) -> Option<PermissionVerdict> {
     let mut deeds = paths.iter().copied().map(Deed::Edit);
     let is_allowed = !paths.is_empty() && deeds.all(|deed| rules.has_allow_rule_for(deed));
-    is_allowed.then_some(Verdict::Allow)
+    is_allowed.then_some(PermissionVerdict::Allow)
 }
 
-fn confirm_in_ask_mode(rules: &Rules, _paths: &[&Path]) -> Option<Verdict> {
+fn confirm_in_ask_mode(rules: &Rules, _paths: &[&Path]) -> Option<PermissionVerdict> {
     if rules.settings.mode != Mode::Ask || rules.writes_granted {
         return None;
     }
     let concern = Concern::because(say!(because_ask_mode))
         .allowed_by("--mode auto")
         .offering(Grant::Writes);
-    Some(Verdict::Confirm(concern))
+    Some(PermissionVerdict::Confirm(concern))
 }
 
 /// The folders given with `--add-dir` count as part of the workspace.

@@ -6,7 +6,7 @@ use super::Dispatcher;
 use crate::{
     agent::{Role, jobs::CommandPlacement},
     blocking,
-    permission::{Access, Rules, Verdict},
+    permission::{Access, PermissionVerdict, Rules},
     process::{Finished, sandbox::Strength},
     protocol::{CallInfo, Mode, Subject},
     text,
@@ -91,13 +91,13 @@ impl Dispatcher<'_> {
     pub(super) async fn judge_on_this_machine(
         &self,
         command: &Command,
-    ) -> ToolOutcome<(Verdict, CommandPlacement)> {
+    ) -> ToolOutcome<(PermissionVerdict, CommandPlacement)> {
         let (verdict, access) = self.judge(command, Sandbox::Assumed).await;
         let mut placement = CommandPlacement {
             granted: access,
             has_sandbox: true,
         };
-        if access == Access::Full || matches!(verdict, Verdict::Refuse(_)) {
+        if access == Access::Full || matches!(verdict, PermissionVerdict::Refuse(_)) {
             return Ok((verdict, placement));
         }
         let strength = self.services.executor.sandbox_strength(access).await;
@@ -114,7 +114,7 @@ impl Dispatcher<'_> {
     }
 
     /// On another thread, since a command may be a long script that takes time to parse.
-    async fn judge(&self, command: &Command, sandbox: Sandbox) -> (Verdict, Access) {
+    async fn judge(&self, command: &Command, sandbox: Sandbox) -> (PermissionVerdict, Access) {
         let has_sandbox = sandbox == Sandbox::Assumed;
         let (rules, script) = self.rules_and_script(command, has_sandbox);
         let asked = command.access;
@@ -145,7 +145,7 @@ impl Dispatcher<'_> {
 
     pub(super) async fn permit_command(
         &self,
-        verdict: Verdict,
+        verdict: PermissionVerdict,
         command: &Command,
         call: &CallInfo,
     ) -> ToolOutcome<()> {

@@ -6,7 +6,7 @@ use super::{Dispatcher, ValidCall, describe};
 use crate::{
     hooks::{Response, ToolUse, Trigger},
     message::ToolCall,
-    permission::{Concern, Verdict},
+    permission::{Concern, PermissionVerdict},
     protocol::{CallInfo, Subject},
     text,
     tools::{self, ToolOutcome, ToolOutput},
@@ -175,7 +175,7 @@ impl Dispatcher<'_> {
             return Err(say!(blocked_by_hook, reason));
         }
         if let Some(reason) = response.question {
-            let verdict = Verdict::Confirm(Concern {
+            let verdict = PermissionVerdict::Confirm(Concern {
                 reason: say!(hook_asks, reason),
                 ..Concern::default()
             });

@@ -2,7 +2,7 @@
 
 use super::Dispatcher;
 use crate::{
-    permission::{Access, Verdict},
+    permission::{Access, PermissionVerdict},
     protocol::Mode,
     tools::{ToolOutcome, ToolOutput},
 };
@@ -18,7 +18,7 @@ impl Dispatcher<'_> {
         let access = placement.access();
         let mode = self.setup.settings.permissions.mode;
         let lacks_sandbox = access == Access::Full && mode != Mode::Full;
-        if lacks_sandbox || matches!(verdict, Verdict::Refuse(_)) {
+        if lacks_sandbox || matches!(verdict, PermissionVerdict::Refuse(_)) {
             self.permit_command(verdict, &command, &call).await?;
         }
         let running = self.run_permitted(&command, access, &call);

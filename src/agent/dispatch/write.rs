@@ -10,7 +10,7 @@ use super::{Dispatcher, ValidCall};
 use crate::{
     agent::gate::Permit,
     blocking,
-    permission::Verdict,
+    permission::PermissionVerdict,
     process::Program,
     protocol::{CallInfo, Event, Subject},
     text,
@@ -35,23 +35,24 @@ impl Dispatcher<'_> {
         let arguments = call.arguments.clone();
         let workspace = Arc::clone(&self.scope.workspace);
         let rules = self.services.gate.rules();
-        let (verdict, targets) = blocking::run(move || -> ToolOutcome<(Verdict, Vec<PathBuf>)> {
-            let mut targets = tools::write_targets(&tool, &arguments, &workspace)?;
-            let verdict = rules.judge_write(targets.iter().map(PathBuf::as_path));
-            // Through a link, a file is under the rules of the path that names it too.
-            for named in tools::paths_named(&tool, &arguments) {
-                let named = without_parent_steps(&workspace.absolute(&named));
-                targets.push(named);
-            }
-            targets.sort();
-            targets.dedup();
-            Ok((verdict, targets))
-        })
-        .await?;
+        let (verdict, targets) =
+            blocking::run(move || -> ToolOutcome<(PermissionVerdict, Vec<PathBuf>)> {
+                let mut targets = tools::write_targets(&tool, &arguments, &workspace)?;
+                let verdict = rules.judge_write(targets.iter().map(PathBuf::as_path));
+                // Through a link, a file is under the rules of the path that names it too.
+                for named in tools::paths_named(&tool, &arguments) {
+                    let named = without_parent_steps(&workspace.absolute(&named));
+                    targets.push(named);
+                }
+                targets.sort();
+                targets.dedup();
+                Ok((verdict, targets))
+            })
+            .await?;
         let quoting = match verdict {
-            Verdict::Allow => Quoting::Allowed,
-            Verdict::Confirm(_) => Quoting::Withheld,
-            Verdict::Refuse(_) => {
+            PermissionVerdict::Allow => Quoting::Allowed,
+            PermissionVerdict::Confirm(_) => Quoting::Withheld,
+            PermissionVerdict::Refuse(_) => {
                 let subject = async { Subject::Diff(String::new()) };
                 let gate = &self.services.gate;
                 gate.permit(verdict, call.info, subject, self.events)
@@ -142,7 +143,7 @@ impl Dispatcher<'_> {
         output.status.map(|_| output.stderr)
     }
 
-    fn judge_write(&self, write: &Write) -> Verdict {
+    fn judge_write(&self, write: &Write) -> PermissionVerdict {
         let paths = write.changes.iter().map(|change| change.path.as_path());
         self.services.gate.rules().judge_write(paths)
     }
@@ -153,7 +154,7 @@ impl Dispatcher<'_> {
             return Ok(None);
         };
         // A person agreed to the old diff, and not to this one.
-        if permit == Permit::Confirmed || self.judge_write(&new_plan) != Verdict::Allow {
+        if permit == Permit::Confirmed || self.judge_write(&new_plan) != PermissionVerdict::Allow {
             return Ok(None);
         }
         Ok(Some(new_plan))

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Assignment, Reader, redirections::HereDocument, words::Position};
+use super::{Assignment, Reader, redirections::HereDocument, words::WordPosition};
 use crate::permission::word::{Word, is_name, split_assignment};
 
 /// Keywords after which a command may start.
@@ -189,9 +189,9 @@ impl Reader<'_, '_> {
 
     fn read_list_word(&mut self, list: &mut CommandList) {
         let position = if list.awaits_program() {
-            Position::Program
+            WordPosition::Program
         } else {
-            Position::Argument
+            WordPosition::Argument
         };
         let start = self.rest;
         let word = self.read_word(position);
@@ -274,7 +274,7 @@ impl Reader<'_, '_> {
             self.skip_blanks();
             if self.is_at_word() {
                 let start = self.rest;
-                let word = self.read_word(Position::Argument);
+                let word = self.read_word(WordPosition::Argument);
                 if self.written_since(start) == "]]" && open_groups == 0 {
                     return;
                 }

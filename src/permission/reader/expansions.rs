@@ -10,7 +10,7 @@ const MAX_GUESS_BYTES: usize = 4096;
 
 /// What surrounds an expansion.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Quoting {
+pub(super) enum ShellQuoting {
     None,
     Double,
     /// A here-document, arithmetic or `${…}`, whose rules lie between the other two.
@@ -19,7 +19,7 @@ pub(super) enum Quoting {
 
 impl Reader<'_, '_> {
     /// Reads what follows a `$`.
-    pub(super) fn read_dollar(&mut self, word: &mut Word, quoting: Quoting) {
+    pub(super) fn read_dollar(&mut self, word: &mut Word, quoting: ShellQuoting) {
         let guess = match self.peek() {
             Some('(') => {
                 self.next();
@@ -38,12 +38,12 @@ impl Reader<'_, '_> {
                 self.next();
                 self.read_parameter()
             }
-            Some('\'') if quoting == Quoting::None => {
+            Some('\'') if quoting == ShellQuoting::None => {
                 self.next();
                 self.read_escaped_string()
             }
             // A string to be translated. The caller reads it as any other.
-            Some('"') if quoting == Quoting::None => String::new(),
+            Some('"') if quoting == ShellQuoting::None => String::new(),
             Some('$' | '@' | '*' | '#' | '?' | '!' | '-') => {
                 self.next();
                 placeholder("_")
@@ -128,7 +128,7 @@ impl Reader<'_, '_> {
             match c {
                 '\\' => inside.text.extend(self.next_verbatim()),
                 '"' => self.read_double_quoted(inside),
-                '`' => self.read_backticks(inside, Quoting::Other),
+                '`' => self.read_backticks(inside, ShellQuoting::Other),
                 '\'' => {
                     let quoted = self.read_single_quoted();
                     inside.text += &self.read_expansions_in(&quoted);
@@ -141,7 +141,7 @@ impl Reader<'_, '_> {
                     }
                     inside.text += &self.read_expansions_in(&quoted);
                 }
-                '$' => self.read_dollar(inside, Quoting::Other),
+                '$' => self.read_dollar(inside, ShellQuoting::Other),
                 '<' | '>' if close == '}' && self.eat("(") => {
                     // Between double quotes this is text, in which single quotes hide nothing.
                     self.lose_track();
@@ -167,7 +167,7 @@ impl Reader<'_, '_> {
 
     /// Reads what follows a backtick. Bash first finds the closing one, whatever quotes lie between,
     /// then removes a layer of backslashes, and only then reads the code.
-    pub(super) fn read_backticks(&mut self, word: &mut Word, quoting: Quoting) {
+    pub(super) fn read_backticks(&mut self, word: &mut Word, quoting: ShellQuoting) {
         self.found.has_nesting = true;
         let mut code = String::new();
         loop {
@@ -175,10 +175,10 @@ impl Reader<'_, '_> {
                 Some('`') => break,
                 Some('\\') => {
                     let escaped = self.next_verbatim().unwrap_or('\\');
-                    if escaped == '"' && quoting == Quoting::Other {
+                    if escaped == '"' && quoting == ShellQuoting::Other {
                         self.lose_track();
                     }
-                    let is_quote = escaped == '"' && quoting == Quoting::Double;
+                    let is_quote = escaped == '"' && quoting == ShellQuoting::Double;
                     if !is_quote && !matches!(escaped, '$' | '`' | '\\') {
                         code.push('\\');
                     }
@@ -208,7 +208,7 @@ impl Reader<'_, '_> {
     pub(super) fn read_expansions_in(&mut self, text: &str) -> String {
         let mut result = Word::known("");
         self.reader_for(text)
-            .read_expanding_text(&mut result, Quoting::Other);
+            .read_expanding_text(&mut result, ShellQuoting::Other);
         result.text
     }
 

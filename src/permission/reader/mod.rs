@@ -24,7 +24,7 @@ const LINE_CONTINUATION: &str = "\\\n";
 
 /// What has been found in a command line, and in all the code that is nested in it.
 #[derive(Default)]
-pub struct Findings {
+pub struct ShellFindings {
     /// The words of each command, without its assignments and redirections.
     pub commands: Vec<Vec<Word>>,
     /// Here-documents and printed text, any of which may reach a shell's stdin.
@@ -53,7 +53,7 @@ pub struct Assignment {
     pub written: Option<String>,
 }
 
-impl Findings {
+impl ShellFindings {
     /// Adds what `code` runs.
     pub fn read(&mut self, code: &str) {
         let mut reader = Reader {
@@ -80,7 +80,7 @@ impl Findings {
 struct Reader<'a, 'f> {
     rest: &'a str,
     nesting: usize,
-    found: &'f mut Findings,
+    found: &'f mut ShellFindings,
 }
 
 impl<'a> Reader<'a, '_> {

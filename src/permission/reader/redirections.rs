@@ -1,6 +1,6 @@
 //! Redirections, and the bodies of here-documents.
 
-use super::{Reader, commands::Closer, words::Position};
+use super::{Reader, commands::Closer, words::WordPosition};
 
 /// Longer operators come first.
 const FILE_OPERATORS: [&str; 9] = ["&>>", "&>", ">>", ">&", ">|", "<&", "<>", "<", ">"];
@@ -34,7 +34,7 @@ impl Reader<'_, '_> {
             return None;
         }
         let start = self.rest;
-        let target = self.read_word(Position::Argument);
+        let target = self.read_word(WordPosition::Argument);
         if !is_document {
             if is_string {
                 self.read_subscripts_in(&target.text);

@@ -1,11 +1,11 @@
 //! Where a word ends, and what is left of it without its quotes.
 
-use super::{Reader, expansions::Quoting};
+use super::{Reader, expansions::ShellQuoting};
 use crate::permission::word::{Word, is_name};
 
 /// Where a word stands, which decides what a bracket or a parenthesis in it means.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Position {
+pub(super) enum WordPosition {
     /// Before the program, where it may be an assignment.
     Program,
     Argument,
@@ -22,7 +22,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    pub(super) fn read_word(&mut self, position: Position) -> Word {
+    pub(super) fn read_word(&mut self, position: WordPosition) -> Word {
         let mut word = Word::known("");
         // Whether the word has only ordinary characters so far, as a name does.
         let mut is_bare = true;
@@ -41,17 +41,19 @@ impl Reader<'_, '_> {
                 '\\' => word.text.push(self.next_verbatim().unwrap_or('\\')),
                 '\'' => word.text.push_str(&self.read_single_quoted()),
                 '"' => self.read_double_quoted(&mut word),
-                '`' => self.read_backticks(&mut word, Quoting::None),
-                '$' => self.read_dollar(&mut word, Quoting::None),
+                '`' => self.read_backticks(&mut word, ShellQuoting::None),
+                '$' => self.read_dollar(&mut word, ShellQuoting::None),
                 '[' if is_bare && starts_a_subscript(&word.text, position) => {
                     self.read_enclosed('[', ']');
                     word.push_guess("[0]");
                 }
-                '=' if position != Position::Element && self.eat("(") => {
+                '=' if position != WordPosition::Element && self.eat("(") => {
                     word.text.push('=');
                     self.nested(|reader| reader.read_elements(&mut word));
                 }
-                '?' | '*' | '+' | '@' | '!' if position != Position::Program && self.eat("(") => {
+                '?' | '*' | '+' | '@' | '!'
+                    if position != WordPosition::Program && self.eat("(") =>
+                {
                     self.read_pattern_group();
                     word.push_guess("*");
                 }
@@ -75,12 +77,12 @@ impl Reader<'_, '_> {
     }
 
     pub(super) fn read_double_quoted(&mut self, word: &mut Word) {
-        self.nested(|reader| reader.read_expanding_text(word, Quoting::Double));
+        self.nested(|reader| reader.read_expanding_text(word, ShellQuoting::Double));
     }
 
     /// Reads text in which only `$`, backticks and backslashes are special.
-    pub(super) fn read_expanding_text(&mut self, word: &mut Word, quoting: Quoting) {
-        let is_quoted = quoting == Quoting::Double;
+    pub(super) fn read_expanding_text(&mut self, word: &mut Word, quoting: ShellQuoting) {
+        let is_quoted = quoting == ShellQuoting::Double;
         while let Some(c) = self.next() {
             match c {
                 '"' if is_quoted => return,
@@ -137,7 +139,7 @@ impl Reader<'_, '_> {
         loop {
             self.skip_blanks();
             if self.is_at_word() {
-                let element = self.read_word(Position::Element);
+                let element = self.read_word(WordPosition::Element);
                 array.push_guess(&element.text);
                 array.push_guess(" ");
                 continue;
@@ -171,11 +173,11 @@ fn ends_a_word(c: char) -> bool {
 }
 
 /// In a subscript, blanks and operators do not end the word.
-fn starts_a_subscript(before: &str, position: Position) -> bool {
+fn starts_a_subscript(before: &str, position: WordPosition) -> bool {
     match position {
-        Position::Program => is_name(before),
-        Position::Argument => false,
-        Position::Element => before.is_empty(),
+        WordPosition::Program => is_name(before),
+        WordPosition::Argument => false,
+        WordPosition::Element => before.is_empty(),
     }
 }
 

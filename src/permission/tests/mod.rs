@@ -24,7 +24,7 @@ pub(super) fn rules(mode: Mode, allow: &[&str], deny: &[&str]) -> Rules {
     }
 }
 
-pub(super) fn verdict(rules: &Rules, command: &str) -> Verdict {
+pub(super) fn verdict(rules: &Rules, command: &str) -> PermissionVerdict {
     let (verdict, _access) = rules.judge_command(command, Access::Sandbox, true);
     verdict
 }
@@ -32,7 +32,11 @@ pub(super) fn verdict(rules: &Rules, command: &str) -> Verdict {
 #[track_caller]
 fn assert_allowed(rules: &Rules, commands: &[&str]) {
     for command in commands {
-        assert_eq!(verdict(rules, command), Verdict::Allow, "{command}");
+        assert_eq!(
+            verdict(rules, command),
+            PermissionVerdict::Allow,
+            "{command}"
+        );
     }
 }
 
@@ -40,7 +44,10 @@ fn assert_allowed(rules: &Rules, commands: &[&str]) {
 fn assert_confirmed(rules: &Rules, commands: &[&str]) {
     for command in commands {
         let verdict = verdict(rules, command);
-        assert!(matches!(verdict, Verdict::Confirm(_)), "{command}");
+        assert!(
+            matches!(verdict, PermissionVerdict::Confirm(_)),
+            "{command}"
+        );
     }
 }
 
@@ -48,14 +55,14 @@ fn assert_confirmed(rules: &Rules, commands: &[&str]) {
 fn assert_refused(rules: &Rules, commands: &[&str]) {
     for command in commands {
         let verdict = verdict(rules, command);
-        assert!(matches!(verdict, Verdict::Refuse(_)), "{command}");
+        assert!(matches!(verdict, PermissionVerdict::Refuse(_)), "{command}");
     }
 }
 
 /// The concern about `command` in ask mode, with nothing approved.
 fn concern_about(command: &str) -> Concern {
     match verdict(&rules(Mode::Ask, &[], &[]), command) {
-        Verdict::Confirm(concern) => concern,
+        PermissionVerdict::Confirm(concern) => concern,
         other => panic!("{command}: {other:?}"),
     }
 }
@@ -448,10 +455,10 @@ fn an_mcp_tool_is_approved_only_by_its_server_or_its_full_name() {
     let tool = "mcp__db__get__all";
     for prefix in ["mcp__db", "mcp__db__*", tool] {
         let verdict = rules(Mode::Auto, &[prefix], &[]).judge_external(tool);
-        assert_eq!(verdict, Verdict::Allow, "{prefix}");
+        assert_eq!(verdict, PermissionVerdict::Allow, "{prefix}");
     }
     for prefix in ["mcp", "mcp *", "mcp__d", "mcp__db__get"] {
         let verdict = rules(Mode::Auto, &[prefix], &[]).judge_external(tool);
-        assert!(matches!(verdict, Verdict::Confirm(_)), "{prefix}");
+        assert!(matches!(verdict, PermissionVerdict::Confirm(_)), "{prefix}");
     }
 }

@@ -66,7 +66,7 @@ fn a_deny_rule_refuses_a_command_wherever_it_appears() {
         (r"Bash(find * -exec * \;)", r"env find . -exec a \;", "find"),
     ] {
         let rules = with_rule(Mode::Full, Effect::Deny, rule);
-        let is_refused = matches!(verdict(&rules, denied), Verdict::Refuse(_));
+        let is_refused = matches!(verdict(&rules, denied), PermissionVerdict::Refuse(_));
         assert!(is_refused, "{rule}");
         assert_allowed(&rules, &[other]);
     }
@@ -82,7 +82,7 @@ fn what_may_hide_a_denied_command_is_a_question() {
 fn a_blanket_allow_keeps_the_sandbox_and_the_check_for_destruction() {
     let rules = with_rule(Mode::Ask, Effect::Allow, "Bash(*)");
     let judged = rules.judge_command("make >log", Access::Sandbox, true);
-    assert_eq!(judged, (Verdict::Allow, Access::Sandbox));
+    assert_eq!(judged, (PermissionVerdict::Allow, Access::Sandbox));
     assert_confirmed(&rules, &["git reset --hard"]);
     for (asked, has_sandbox) in [
         (Access::Full, true),
@@ -90,7 +90,7 @@ fn a_blanket_allow_keeps_the_sandbox_and_the_check_for_destruction() {
         (Access::Sandbox, false),
     ] {
         let (verdict, _) = rules.judge_command("make", asked, has_sandbox);
-        assert!(matches!(verdict, Verdict::Confirm(_)));
+        assert!(matches!(verdict, PermissionVerdict::Confirm(_)));
     }
 }
 
@@ -103,10 +103,10 @@ fn a_rule_names_a_server_or_its_tools() {
         ("mcp__a__get_*", "mcp__a__get_b", "mcp__a__set_b"),
     ] {
         let allowing = with_rule(Mode::Auto, Effect::Allow, rule);
-        assert_eq!(allowing.judge_external(covered), Verdict::Allow);
-        assert_ne!(allowing.judge_external(other), Verdict::Allow);
+        assert_eq!(allowing.judge_external(covered), PermissionVerdict::Allow);
+        assert_ne!(allowing.judge_external(other), PermissionVerdict::Allow);
         let asking = with_rule(Mode::Full, Effect::Ask, rule);
-        assert_ne!(asking.judge_external(covered), Verdict::Allow);
-        assert_eq!(asking.judge_external(other), Verdict::Allow);
+        assert_ne!(asking.judge_external(covered), PermissionVerdict::Allow);
+        assert_eq!(asking.judge_external(other), PermissionVerdict::Allow);
     }
 }

@@ -18,7 +18,7 @@ fn allowing_curl() -> Rules {
 fn assert_run_with(access: Access, rules: &Rules, commands: &[&str]) {
     for command in commands {
         let judgement = rules.judge_command(command, Access::Sandbox, true);
-        assert_eq!(judgement, (Verdict::Allow, access), "{command}");
+        assert_eq!(judgement, (PermissionVerdict::Allow, access), "{command}");
     }
 }
 
@@ -97,7 +97,7 @@ fn a_server_gets_the_network_only_if_it_asks() {
     let rules = allowing_installs(Mode::Auto);
     assert_run_with(Access::Sandbox, &rules, &["uv run serve &"]);
     let asked = rules.judge_command("uv run serve &", Access::Network, true);
-    assert_eq!(asked, (Verdict::Allow, Access::Network));
+    assert_eq!(asked, (PermissionVerdict::Allow, Access::Network));
 }
 
 #[test]

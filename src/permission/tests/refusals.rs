@@ -4,8 +4,8 @@ use super::*;
 
 fn concern(rules: &Rules, command: &str, asked: Access) -> Concern {
     match rules.judge_command(command, asked, true).0 {
-        Verdict::Confirm(concern) | Verdict::Refuse(concern) => concern,
-        Verdict::Allow => panic!("{command} is allowed"),
+        PermissionVerdict::Confirm(concern) | PermissionVerdict::Refuse(concern) => concern,
+        PermissionVerdict::Allow => panic!("{command} is allowed"),
     }
 }
 

@@ -41,7 +41,7 @@ impl Disk {
             cwd: root.clone(),
             git_dir: Some(root.join(".git")),
             root,
-            surroundings: Surroundings::of(&host),
+            surroundings: InheritedEnvironment::of(&host),
             ..rules(Mode::Auto, &[], &[])
         };
         Self { temp, rules }
@@ -53,7 +53,7 @@ impl Disk {
         let mut wrong = Vec::new();
         for command in commands {
             let line = command.replace('@', self.temp.path().to_str().unwrap());
-            if (verdict(&self.rules, &line) == Verdict::Allow) != are_allowed {
+            if (verdict(&self.rules, &line) == PermissionVerdict::Allow) != are_allowed {
                 wrong.push(command);
             }
         }

@@ -1,6 +1,6 @@
 //! The uses of `find` that delete only caches, empty folders or temp files.
 
-use super::places::Places;
+use super::places::DiskView;
 use crate::permission::{invocation::Invocation, script::Script};
 
 /// Words that can only narrow what is found, or do not bear on it.
@@ -20,7 +20,7 @@ const MAX_PARTS: usize = 256;
 
 /// What the tests of one alternative, so far, say about the files that pass them.
 #[derive(Default)]
-struct Selection {
+struct FindFilter {
     is_cache: bool,
     is_folder: bool,
     is_empty: bool,
@@ -56,7 +56,7 @@ pub fn feeds(script: &Script, find: &Invocation, xargs: &Invocation, rm: &Invoca
 }
 
 /// Whether every action of `find` comes after tests that only disposable files pass.
-pub fn tidies(find: &Invocation, places: &Places<'_>) -> bool {
+pub fn tidies(find: &Invocation, places: &DiskView<'_>) -> bool {
     if find.args.iter().any(|arg| !arg.is_known) {
         return false;
     }
@@ -67,7 +67,7 @@ pub fn tidies(find: &Invocation, places: &Places<'_>) -> bool {
     if !is_in_temp && !starts.iter().all(|start| places.may_be_searched(start)) {
         return false;
     }
-    let mut selection = Selection::default();
+    let mut selection = FindFilter::default();
     while !rest.is_empty() {
         let after = match after_action(rest) {
             Some(after) => (is_in_temp || selection.is_disposable(places)).then_some(after),
@@ -81,13 +81,13 @@ pub fn tidies(find: &Invocation, places: &Places<'_>) -> bool {
     true
 }
 
-impl Selection {
-    fn is_disposable(&self, places: &Places<'_>) -> bool {
+impl FindFilter {
+    fn is_disposable(&self, places: &DiskView<'_>) -> bool {
         !places.moves_work() && (self.is_cache || (self.is_folder && self.is_empty))
     }
 
     /// Takes one test, and returns the words after it. `None` if it is not understood.
-    fn narrow<'a>(&mut self, words: &'a [&'a str], places: &Places<'_>) -> Option<&'a [&'a str]> {
+    fn narrow<'a>(&mut self, words: &'a [&'a str], places: &DiskView<'_>) -> Option<&'a [&'a str]> {
         match words {
             ["-o" | "-or", ..] => *self = Self::default(),
             ["-empty", ..] => self.is_empty = true,
@@ -109,7 +109,7 @@ impl Selection {
 }
 
 /// Skips `-name A -o -name B )`, if each is a cache.
-fn after_cache_names<'a>(mut words: &'a [&'a str], places: &Places<'_>) -> Option<&'a [&'a str]> {
+fn after_cache_names<'a>(mut words: &'a [&'a str], places: &DiskView<'_>) -> Option<&'a [&'a str]> {
     while let ["-name", name, next, rest @ ..] = words
         && places.is_cache_name(name)
     {

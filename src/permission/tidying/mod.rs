@@ -18,7 +18,7 @@ use super::{
     script::Script,
 };
 use crate::{host::Host, settings::temp_folders};
-use places::Places;
+use places::DiskView;
 use variables::Variables;
 
 /// A longer command line is not looked into, since it would have to be read twice more.
@@ -26,7 +26,7 @@ const MAX_SOURCE_BYTES: usize = 64 * 1024;
 
 /// What commands inherit from zero's environment.
 #[derive(Debug, Clone, Default)]
-pub struct Surroundings {
+pub struct InheritedEnvironment {
     home: PathBuf,
     tmpdir: Option<PathBuf>,
     temp_folders: Vec<PathBuf>,
@@ -35,7 +35,7 @@ pub struct Surroundings {
     pub(super) has_a_past: bool,
 }
 
-impl Surroundings {
+impl InheritedEnvironment {
     pub fn of(host: &Host) -> Self {
         Self {
             home: host.home.clone(),
@@ -73,8 +73,8 @@ pub fn find_in<'a>(script: &'a Script, source: &str, rules: &Rules) -> Tidied<'a
         return Tidied::default();
     }
 
-    let filled_places = Places::new(rules, &filled);
-    let emptied_places = Places::new(rules, &emptied).sparing_the_missing();
+    let filled_places = DiskView::new(rules, &filled);
+    let emptied_places = DiskView::new(rules, &emptied).sparing_the_missing();
     let mut harmless = HashSet::new();
     let mut harmful = HashSet::new();
     // What `xargs` runs has an unknown word, and so comes with one guess.
@@ -105,7 +105,7 @@ fn deletions_in(script: &Script) -> Vec<usize> {
         .collect()
 }
 
-fn tidies(script: &Script, position: usize, places: &Places<'_>) -> bool {
+fn tidies(script: &Script, position: usize, places: &DiskView<'_>) -> bool {
     // What a command runs comes right after it.
     match &script.invocations[..=position] {
         [.., command] if command.program == "find" => find::tidies(command, places),
@@ -118,7 +118,7 @@ fn tidies(script: &Script, position: usize, places: &Places<'_>) -> bool {
     }
 }
 
-fn rm_tidies(rm: &Invocation, places: &Places<'_>) -> bool {
+fn rm_tidies(rm: &Invocation, places: &DiskView<'_>) -> bool {
     if rm.args.iter().any(|arg| !arg.is_known) {
         return false;
     }

@@ -39,7 +39,7 @@ const MAX_LOOKS: usize = 512;
 const MIN_GLOB_START: usize = 3;
 
 /// The disk as one command line will find it.
-pub struct Places<'a> {
+pub struct DiskView<'a> {
     rules: &'a Rules,
     /// Where relative paths may start. Empty if that is not known.
     working_folders: Vec<PathBuf>,
@@ -56,7 +56,7 @@ pub struct Places<'a> {
     looks: Cell<usize>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> DiskView<'a> {
     pub fn new(rules: &'a Rules, script: &Script) -> Self {
         let mut temp_folders = rules.surroundings.temp_folders.clone();
         temp_folders.retain(|folder| folder.parent().is_some());

@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, ffi::OsStr};
 
-use super::Surroundings;
+use super::InheritedEnvironment;
 use crate::permission::{invocation::Invocation, script::Script, word::is_name_character};
 
 /// Builtins that can set a variable in a way that the reader does not list.
@@ -39,7 +39,7 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn of(script: &Script, source: &str, surroundings: &Surroundings) -> Self {
+    pub fn of(script: &Script, source: &str, surroundings: &InheritedEnvironment) -> Self {
         let mut variables = Self::default();
         if surroundings.has_a_past {
             return variables;
@@ -149,7 +149,7 @@ fn sets_variables(command: &Invocation) -> bool {
 }
 
 /// Otherwise the variable would have some other value where its assignment is skipped.
-fn starts_unset(name: &str, surroundings: &Surroundings) -> bool {
+fn starts_unset(name: &str, surroundings: &InheritedEnvironment) -> bool {
     let is_inherited = surroundings.variables.contains(OsStr::new(name));
     !is_inherited && !SET_BY_BASH.contains(&name) && !name.starts_with("BASH")
 }
