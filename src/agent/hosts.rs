@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use super::Services;
 use crate::{
-    network::{self, Knock, Refusal, RefusalCause},
+    network::{self, Knock, RefusalCause, RefusedConnection},
     protocol::{CallInfo, EventSender, Mode, Subject, ToolKind},
     settings::{Destination, Settings},
     tools::{ToolOutcome, ToolOutput},
@@ -66,7 +66,7 @@ impl Services {
         if permit.is_err() {
             // The connection would record this too, but perhaps only after the call has ended.
             let cause = RefusalCause::Declined;
-            doorkeeper.record(Refusal { destination, cause });
+            doorkeeper.record(RefusedConnection { destination, cause });
         }
     }
 

@@ -11,7 +11,7 @@ const QUOTES: [(char, char); 3] = [('"', '"'), ('\'', '\''), ('“', '”')];
 
 /// A task that starts with `/NAME`. There need be no command of that name.
 #[derive(Debug)]
-pub struct Invocation {
+pub struct SlashInvocation {
     pub name: String,
     /// All that follows the name, as it was typed.
     pub(super) arguments: String,
@@ -36,13 +36,13 @@ pub(super) enum WhenMissing {
     Keep,
 }
 
-enum Placeholder {
+enum ArgumentSlot {
     All,
     /// Counted from 0.
     Word(usize),
 }
 
-impl Invocation {
+impl SlashInvocation {
     /// `None` unless the line starts with a slash and a name. A path such as `/etc/hosts` is none.
     pub fn of_line(line: &str) -> Option<Self> {
         let rest = line.trim().strip_prefix('/')?;
@@ -85,21 +85,21 @@ impl Invocation {
                 continue;
             }
             match placeholder {
-                Placeholder::All => {
+                ArgumentSlot::All => {
                     filled.text.push_str(&self.arguments);
                     is_placed.clear();
                 }
-                Placeholder::Word(index) if index < self.words.len() => {
+                ArgumentSlot::Word(index) if index < self.words.len() => {
                     filled.text.push_str(&self.words[index]);
                     if let Some(is_placed) = is_placed.get_mut(index) {
                         *is_placed = true;
                     }
                 }
-                Placeholder::Word(_) if when_missing == WhenMissing::Keep => {
+                ArgumentSlot::Word(_) if when_missing == WhenMissing::Keep => {
                     filled.text.push('$');
                     continue;
                 }
-                Placeholder::Word(_) => {
+                ArgumentSlot::Word(_) => {
                     let written = &from_name[..from_name.len() - after.len()];
                     filled.unfilled.insert(format!("${written}"));
                 }
@@ -115,14 +115,14 @@ impl Invocation {
     }
 
     /// Reads what follows a `$`. Also returns the text after the placeholder.
-    fn placeholder_at<'a>(&self, text: &'a str) -> Option<(Placeholder, &'a str)> {
+    fn placeholder_at<'a>(&self, text: &'a str) -> Option<(ArgumentSlot, &'a str)> {
         if let Some(after) = text.strip_prefix(ALL_ARGUMENTS) {
             if let Some((index, rest)) = after.strip_prefix('[').and_then(leading_number)
                 && let Some(rest) = rest.strip_prefix(']')
             {
-                return Some((Placeholder::Word(index), rest));
+                return Some((ArgumentSlot::Word(index), rest));
             }
-            return Some((Placeholder::All, after));
+            return Some((ArgumentSlot::All, after));
         }
         let (number, after) = leading_number(text)?;
         // `$1.50`, `$1,000` and `$20` are prices.
@@ -133,7 +133,7 @@ impl Invocation {
         if has_more_digits || (number > 9 && number > self.words.len()) {
             return None;
         }
-        Some((Placeholder::Word(number.checked_sub(1)?), after))
+        Some((ArgumentSlot::Word(number.checked_sub(1)?), after))
     }
 }
 
@@ -179,7 +179,7 @@ mod tests {
     use super::*;
 
     fn fill(template: &str, line: &str) -> String {
-        let invocation = Invocation::of_line(line).unwrap();
+        let invocation = SlashInvocation::of_line(line).unwrap();
         invocation.fill(template, WhenMissing::Remove).unwrap().text
     }
 

@@ -9,11 +9,11 @@ use std::{
 
 use ignore::WalkBuilder;
 
-pub use super::arguments::Invocation;
+pub use super::arguments::SlashInvocation;
 use super::{
     arguments::WhenMissing,
     catalog::{self, ListingKind, is_same_file},
-    front_matter::{Entry, FrontMatter},
+    front_matter::{FrontMatter, HeaderField},
     instructions::is_markdown,
     listing::{MAX_BODY_BYTES, SKILL_KEYS, describe_ignored},
     loader::Loader,
@@ -49,12 +49,12 @@ const INLINE_COMMANDS: &str =
 #[derive(Debug, Clone, Default)]
 pub struct Commands {
     /// By name in lower case.
-    by_name: BTreeMap<String, Command>,
+    by_name: BTreeMap<String, SlashCommand>,
 }
 
 /// Where a command's text is. It is read when it is needed, so it is never out of date.
 #[derive(Debug, Clone)]
-pub struct Command {
+pub struct SlashCommand {
     /// One word, without the slash. `commands/ci/fix.md` is `ci:fix`.
     pub name: String,
     pub path: PathBuf,
@@ -79,7 +79,7 @@ pub struct CommandHelp {
 struct CommandFile {
     help: CommandHelp,
     body: String,
-    ignored_keys: Vec<Entry>,
+    ignored_keys: Vec<HeaderField>,
     warnings: Vec<Diagnostic>,
 }
 
@@ -137,7 +137,7 @@ impl Commands {
                 .iter()
                 .filter(|skill| skill.path.starts_with(&folder))
             {
-                let command = Command {
+                let command = SlashCommand {
                     name: as_word(&skill.name),
                     path: skill.path.clone(),
                     owner: skill.owner,
@@ -149,7 +149,7 @@ impl Commands {
         commands
     }
 
-    fn add(&mut self, command: Command, workspace: &Workspace, watch: &mut Watch) {
+    fn add(&mut self, command: SlashCommand, workspace: &Workspace, watch: &mut Watch) {
         let key = command.name.to_lowercase();
         match self.by_name.get(&key) {
             None => {
@@ -164,18 +164,18 @@ impl Commands {
     }
 
     /// In order of name.
-    pub fn iter(&self) -> impl Iterator<Item = &Command> {
+    pub fn iter(&self) -> impl Iterator<Item = &SlashCommand> {
         self.by_name.values()
     }
 
     /// Finds a command by its name, in any letter case, or else by its short name. It is an error
     /// if several have that.
-    pub fn find(&self, name: &str) -> Result<Option<&Command>> {
+    pub fn find(&self, name: &str) -> Result<Option<&SlashCommand>> {
         let wanted = name.to_lowercase();
         if let Some(command) = self.by_name.get(&wanted) {
             return Ok(Some(command));
         }
-        let mut found: Vec<&Command> = self.iter().collect();
+        let mut found: Vec<&SlashCommand> = self.iter().collect();
         found.retain(|command| command.short_name() == wanted);
         if found.len() <= 1 {
             return Ok(found.pop());
@@ -192,7 +192,7 @@ impl Commands {
 }
 
 /// The commands in the `commands/` of one place, at any depth.
-fn files_in(place: &SearchFolder, workspace: &Workspace, watch: &mut Watch) -> Vec<Command> {
+fn files_in(place: &SearchFolder, workspace: &Workspace, watch: &mut Watch) -> Vec<SlashCommand> {
     let folder = place.path.join(FOLDER_NAME);
     let mut commands = Vec::new();
     if !watch.add(&folder) {
@@ -217,7 +217,7 @@ fn files_in(place: &SearchFolder, workspace: &Workspace, watch: &mut Watch) -> V
             watch.note_unused(workspace.label(path), "a command must be named *.md");
         } else if !entry.file_name().eq_ignore_ascii_case("README.md") {
             let relative = path.strip_prefix(&folder).unwrap_or(path);
-            commands.push(Command {
+            commands.push(SlashCommand {
                 name: as_word(&relative.with_extension("").to_string_lossy()),
                 path: path.to_owned(),
                 owner: place.owner,
@@ -234,7 +234,7 @@ fn as_word(name: &str) -> String {
         .replace(|c: char| c.is_whitespace() || c.is_control(), "-")
 }
 
-impl Command {
+impl SlashCommand {
     /// Says why a conversation cannot run it, if so.
     pub fn clash(&self) -> Option<String> {
         let name = &self.name;
@@ -268,7 +268,7 @@ impl Command {
     }
 
     /// The task for one use of the command. It runs nothing, and its text opens no frame.
-    pub fn task(&self, workspace: &Workspace, invocation: &Invocation) -> Result<CommandTask> {
+    pub fn task(&self, workspace: &Workspace, invocation: &SlashInvocation) -> Result<CommandTask> {
         let label = workspace.label(&self.path);
         let refuse =
             |why: String| Failure::Usage(format!("/{} cannot run: {label}: {why}", self.name));

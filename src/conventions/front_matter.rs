@@ -24,7 +24,7 @@ pub struct FrontMatter<'a> {
 }
 
 /// One key of a header, as it is written.
-pub struct Entry {
+pub struct HeaderField {
     pub key: String,
     /// YAML's reading where there is one, and otherwise the text.
     pub value: Value,
@@ -94,7 +94,7 @@ impl<'a> FrontMatter<'a> {
     }
 
     /// The lines that hold one word and no value, which `entries` passes over.
-    pub fn bare_keys(&self) -> Vec<Entry> {
+    pub fn bare_keys(&self) -> Vec<HeaderField> {
         let mut entries = Vec::new();
         for (index, line) in self.header.lines().enumerate() {
             let word = line.trim_end();
@@ -102,7 +102,7 @@ impl<'a> FrontMatter<'a> {
                 && may_hold_a_key(word)
                 && !word.contains([':', '=', '：', ' ', '\t'])
             {
-                entries.push(Entry {
+                entries.push(HeaderField {
                     key: word.into(),
                     value: Value::Null,
                     line: self.first_line + index,
@@ -129,7 +129,7 @@ impl<'a> FrontMatter<'a> {
     ///
     /// If the header is not valid YAML, each key is read alone, so that a mistake in one does not
     /// change the meaning of another.
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<HeaderField> {
         let lines: Vec<&str> = self.header.lines().collect();
         if let Some(keys) = self.yaml.as_object() {
             let mut entries = Vec::new();
@@ -137,7 +137,7 @@ impl<'a> FrontMatter<'a> {
                 let index = lines
                     .iter()
                     .position(|line| value_after_key(line.trim_start(), key).is_some());
-                entries.push(Entry {
+                entries.push(HeaderField {
                     key: key.clone(),
                     value: value.clone(),
                     line: self.first_line + index.unwrap_or(0),
@@ -151,7 +151,7 @@ impl<'a> FrontMatter<'a> {
         let mut entries = Vec::new();
         let mut line = self.first_line;
         for block in lines.chunk_by(|_, next| !may_hold_a_key(next) || indentation(next) > margin) {
-            entries.extend(Entry::read(block, line));
+            entries.extend(HeaderField::read(block, line));
             line += block.len();
         }
         entries
@@ -175,7 +175,7 @@ impl<'a> FrontMatter<'a> {
     }
 }
 
-impl Entry {
+impl HeaderField {
     /// People write `alwaysApply` as `always_apply` or `always-apply` too.
     pub fn is_one_of(&self, keys: &[&str]) -> bool {
         keys.iter().any(|key| letters(key).eq(letters(&self.key)))

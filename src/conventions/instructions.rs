@@ -39,7 +39,7 @@ pub struct Chain {
 }
 
 /// An instruction file that is not yet fitted.
-struct Found<'a> {
+struct FoundFile<'a> {
     source: SourceFile,
     is_lenient: bool,
     superproject: Option<&'a Workspace>,
@@ -68,7 +68,7 @@ pub fn chain(settings: &Settings, limits: Limits, watch: &mut Watch) -> Chain {
         .iter()
         .map(|file| file.source.wanted_bytes())
         .collect();
-    let strict_wants: Vec<usize> = found.iter().map(Found::strictly_wanted).collect();
+    let strict_wants: Vec<usize> = found.iter().map(FoundFile::strictly_wanted).collect();
     let shares = shares_of(&wants, limits);
     let strict_shares = shares_of(&strict_wants, limits);
     let mut files = Vec::new();
@@ -117,7 +117,7 @@ pub fn of_user(settings: &Settings, limits: Limits, watch: &mut Watch) -> Option
     }
     let mut loader = Loader::new(&settings.workspace, Owner::User, watch);
     for (index, (folder, names)) in places.iter().enumerate() {
-        let mut search = Search::new(&mut loader, folder, true, limits);
+        let mut search = FolderSearch::new(&mut loader, folder, true, limits);
         search.take_first(names, index > 0);
         let found = search.found;
         if !found.is_empty() {
@@ -148,7 +148,7 @@ pub fn single_file(
     }
 }
 
-impl Found<'_> {
+impl FoundFile<'_> {
     /// What it wants for the parts whose cut fails `--check`.
     fn strictly_wanted(&self) -> usize {
         if self.is_lenient {
@@ -168,9 +168,9 @@ fn shares_of(wants: &[usize], limits: Limits) -> Vec<usize> {
 /// Imports come second, so a file keeps its place and budget if another imports it.
 fn with_imports<'a>(
     loader: &mut Loader<'a>,
-    found: Vec<Found<'a>>,
+    found: Vec<FoundFile<'a>>,
     limits: Limits,
-) -> Vec<Found<'a>> {
+) -> Vec<FoundFile<'a>> {
     for file in &found {
         loader.claim_text(&file.source);
     }
@@ -188,7 +188,7 @@ fn with_imports<'a>(
 }
 
 /// Fits files that share no total.
-fn fit_each<'a>(loader: &mut Loader<'a>, found: Vec<Found<'a>>, limits: Limits) -> Vec<Fitted> {
+fn fit_each<'a>(loader: &mut Loader<'a>, found: Vec<FoundFile<'a>>, limits: Limits) -> Vec<Fitted> {
     let mut files = Vec::new();
     for file in with_imports(loader, found, limits) {
         let remedy = remedy::for_cut(file.source.wanted_bytes(), &[], limits);
@@ -206,7 +206,7 @@ fn find_down_to_cwd<'a>(
     settings: &Settings,
     repository: &Workspace,
     limits: Limits,
-) -> Vec<Found<'a>> {
+) -> Vec<FoundFile<'a>> {
     let folders: Vec<&Path> = repository.cwd_to_root().collect();
     let mut found = Vec::new();
     for folder in folders.into_iter().rev() {
@@ -223,10 +223,10 @@ fn find_in_project<'a>(
     folder: &Path,
     is_root: bool,
     limits: Limits,
-) -> Vec<Found<'a>> {
+) -> Vec<FoundFile<'a>> {
     let reads_foreign = !settings.prompt.no_other_agents;
     let is_in_superproject = loader.superproject.is_some();
-    let mut search = Search::new(loader, folder, is_root, limits);
+    let mut search = FolderSearch::new(loader, folder, is_root, limits);
     let has_own = search.take_first(&names::IN_PROJECT, is_in_superproject);
     if !has_own && reads_foreign {
         search.take_first(&foreign::IN_PROJECT, true);
@@ -239,16 +239,16 @@ fn find_in_project<'a>(
 }
 
 /// The search of one folder for instruction files.
-struct Search<'s, 'a> {
+struct FolderSearch<'s, 'a> {
     loader: &'s mut Loader<'a>,
     /// `None` if there is no such folder.
     listing: Option<MarkdownFiles<'s>>,
     is_root: bool,
     budget: usize,
-    found: Vec<Found<'a>>,
+    found: Vec<FoundFile<'a>>,
 }
 
-impl<'s, 'a> Search<'s, 'a> {
+impl<'s, 'a> FolderSearch<'s, 'a> {
     fn new(loader: &'s mut Loader<'a>, folder: &'s Path, is_root: bool, limits: Limits) -> Self {
         // A folder's stamp changes when a file appears in it, so absent names need no watch.
         let exists = loader.watch.add(folder);
@@ -269,7 +269,7 @@ impl<'s, 'a> Search<'s, 'a> {
                 let loader = &mut *self.loader;
                 match loader.lenient_if(is_lenient, |loader| loader.open(&path, budget)) {
                     Opened::File(source) => {
-                        self.found.push(Found {
+                        self.found.push(FoundFile {
                             source,
                             is_lenient,
                             superproject: loader.superproject,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{
     catalog::ListingKind,
     cut::cut,
-    front_matter::{Entry, FrontMatter},
+    front_matter::{FrontMatter, HeaderField},
     loader::Loader,
     places::Owner,
     source::SourceFile,
@@ -60,7 +60,7 @@ pub struct Listing {
 
 /// What there is to say about one file's front matter. It lacks only the file's path.
 #[derive(Default)]
-pub(super) struct Remarks {
+pub(super) struct HeaderRemarks {
     warnings: Vec<Diagnostic>,
     lenient_warnings: Vec<Diagnostic>,
     unused: Vec<String>,
@@ -100,14 +100,14 @@ impl Listing {
         default_name: String,
         path: &Path,
         owner: Owner,
-    ) -> Result<(Self, Remarks), &'static str> {
+    ) -> Result<(Self, HeaderRemarks), &'static str> {
         let header = FrontMatter::parse(source)?;
         let Some(description) = header.text("description") else {
             return Err("its front matter has no description; add one");
         };
         let name = header.text("name").unwrap_or(default_name);
         let mut listing = Self::new(&name, &description, path, owner);
-        let mut remarks = Remarks::default();
+        let mut remarks = HeaderRemarks::default();
         let mut entries = header.entries();
         listing.read_switches(&entries, &mut remarks);
         match kind {
@@ -123,7 +123,7 @@ impl Listing {
         Ok((listing, remarks))
     }
 
-    fn read_switches(&mut self, entries: &[Entry], remarks: &mut Remarks) {
+    fn read_switches(&mut self, entries: &[HeaderField], remarks: &mut HeaderRemarks) {
         for entry in entries {
             if entry.is_one_of(&[HIDE_FROM_MODEL_KEY]) {
                 // Whoever wrote the key most likely meant to hide the skill.
@@ -135,7 +135,11 @@ impl Listing {
     }
 
     /// Returns the keys that limit its tools.
-    fn read_specialist(&mut self, header: &FrontMatter<'_>, remarks: &mut Remarks) -> Vec<String> {
+    fn read_specialist(
+        &mut self,
+        header: &FrontMatter<'_>,
+        remarks: &mut HeaderRemarks,
+    ) -> Vec<String> {
         let limits = ToolLimits::of(header);
         self.tools = limits.allowed;
         self.disallowed_tools = limits.barred;
@@ -179,7 +183,7 @@ impl Listing {
     }
 }
 
-impl Remarks {
+impl HeaderRemarks {
     pub(super) fn report(self, label: &str, watch: &mut Watch) {
         for mut warning in self.warnings {
             warning.path = Some(label.into());
@@ -195,7 +199,7 @@ impl Remarks {
     }
 
     /// A switch that cannot be read is on.
-    fn read_switch(&mut self, entry: &Entry) -> bool {
+    fn read_switch(&mut self, entry: &HeaderField) -> bool {
         if let Some(switch) = entry.switch() {
             return switch;
         }
@@ -203,7 +207,7 @@ impl Remarks {
         true
     }
 
-    fn name_ignored(&mut self, entries: &[Entry]) {
+    fn name_ignored(&mut self, entries: &[HeaderField]) {
         self.unused.extend(describe_ignored(entries));
         for entry in entries {
             if entry.is_one_of(&GUARD_KEYS) {
@@ -212,14 +216,14 @@ impl Remarks {
         }
     }
 
-    fn warn(&mut self, entry: &Entry, remark: &str) {
+    fn warn(&mut self, entry: &HeaderField, remark: &str) {
         let warning = Diagnostic::from(format!("`{}` {remark}", entry.key));
         self.lenient_warnings.push(warning.at_line(entry.line));
     }
 }
 
 /// Says that these keys do nothing. `None` if there are none.
-pub(super) fn describe_ignored(entries: &[Entry]) -> Option<String> {
+pub(super) fn describe_ignored(entries: &[HeaderField]) -> Option<String> {
     if entries.is_empty() {
         return None;
     }

@@ -26,7 +26,7 @@ pub mod survey;
 mod tool_limits;
 mod watch;
 
-pub use front_matter::{Entry, FrontMatter};
+pub use front_matter::{FrontMatter, HeaderField};
 pub use globs::{PathGlobs, patterns_in};
 pub use listing::Listing;
 pub use markdown::{Heading, import_lines, inline_imports, outline};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ignore::WalkBuilder;
 
 use super::{
-    front_matter::{Entry, FrontMatter},
+    front_matter::{FrontMatter, HeaderField},
     globs::{self, PathGlobs},
     loader::{Loader, Opened},
     places::Owner,
@@ -262,7 +262,7 @@ fn scope_of(
     })
 }
 
-fn read_switch(entry: &Entry) -> Result<Option<bool>, (usize, String)> {
+fn read_switch(entry: &HeaderField) -> Result<Option<bool>, (usize, String)> {
     if entry.value.is_null() {
         return Ok(None);
     }

@@ -81,21 +81,21 @@ pub struct Rest {
 }
 
 /// The part of a text from one heading to the next.
-pub struct Passage<'a> {
+pub struct HeadedText<'a> {
     /// `None` for what stands before the first heading.
     pub heading: Option<&'a str>,
     pub text: &'a str,
 }
 
 /// Divides `text` at its headings. The passages add up to it.
-pub fn passages(text: &str) -> Vec<Passage<'_>> {
+pub fn passages(text: &str) -> Vec<HeadedText<'_>> {
     let mut passages = Vec::new();
     let mut heading = None;
     let mut start = 0;
     for next in markdown::headings(text) {
         let passage = text.get(start..next.offset).unwrap_or_default();
         if !passage.trim().is_empty() {
-            passages.push(Passage {
+            passages.push(HeadedText {
                 heading,
                 text: passage,
             });
@@ -105,7 +105,7 @@ pub fn passages(text: &str) -> Vec<Passage<'_>> {
     }
     let text = text.get(start..).unwrap_or_default();
     if !text.is_empty() {
-        passages.push(Passage { heading, text });
+        passages.push(HeadedText { heading, text });
     }
     passages
 }

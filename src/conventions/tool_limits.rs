@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::front_matter::{Entry, FrontMatter};
+use super::front_matter::{FrontMatter, HeaderField};
 use crate::protocol::Diagnostic;
 
 /// Keys are compared by their letters alone, in lower case.
@@ -53,7 +53,7 @@ pub struct ToolLimits {
 
 /// The names in a value. Only a map of switches, such as `{read: true}`, turns any off.
 #[derive(Default)]
-struct Names {
+struct SwitchedNames {
     on: Vec<String>,
     off: Vec<String>,
 }
@@ -91,7 +91,7 @@ impl ToolLimits {
         limits
     }
 
-    fn allow(&mut self, names: Names, entry: &Entry) {
+    fn allow(&mut self, names: SwitchedNames, entry: &HeaderField) {
         if entry.value.is_null() || entry.value == "" {
             self.warn(
                 entry,
@@ -122,7 +122,7 @@ impl ToolLimits {
         self.allowed = Some(both);
     }
 
-    fn warn(&mut self, entry: &Entry, remark: &str) {
+    fn warn(&mut self, entry: &HeaderField, remark: &str) {
         let warning = Diagnostic::from(format!("`{}` {remark}", entry.key));
         self.warnings.push(warning.at_line(entry.line));
     }
@@ -150,8 +150,8 @@ fn covers(wider: &str, entry: &str) -> bool {
 }
 
 /// `None` unless the value is a list, words with commas or spaces between, or a map of switches.
-fn names_in(value: &Value) -> Option<Names> {
-    let mut names = Names::default();
+fn names_in(value: &Value) -> Option<SwitchedNames> {
+    let mut names = SwitchedNames::default();
     match value {
         Value::Null => {}
         Value::String(text) => names.on = split_names(text)?,

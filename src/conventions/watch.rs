@@ -14,14 +14,14 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// What `stat` says of a file. It uses the time of change, which a program cannot set back.
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Stamp {
+struct SourceStamp {
     inode: u64,
     size: u64,
     changed_seconds: i64,
     changed_nanoseconds: i64,
 }
 
-impl Stamp {
+impl SourceStamp {
     fn of(metadata: &Metadata) -> Self {
         Self {
             inode: metadata.ino(),
@@ -36,13 +36,13 @@ impl Stamp {
 struct StampedPath {
     path: PathBuf,
     /// `None` if there was nothing at the path.
-    stamp: Option<Stamp>,
+    stamp: Option<SourceStamp>,
 }
 
 impl StampedPath {
     fn has_changed(&self) -> bool {
         let metadata = fs::metadata(&self.path).ok();
-        metadata.as_ref().map(Stamp::of) != self.stamp
+        metadata.as_ref().map(SourceStamp::of) != self.stamp
     }
 }
 
@@ -71,7 +71,7 @@ impl Watch {
         }
         self.paths.push(StampedPath {
             path: path.to_owned(),
-            stamp: metadata.as_ref().map(Stamp::of),
+            stamp: metadata.as_ref().map(SourceStamp::of),
         });
         metadata.is_some()
     }

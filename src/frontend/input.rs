@@ -12,7 +12,7 @@ use crate::{
     blocking,
     conventions::{
         Watch,
-        commands::{Commands, Invocation},
+        commands::{Commands, SlashInvocation},
     },
     failure::{Failure, Result},
     files,
@@ -80,7 +80,7 @@ fn task_of_command(
     settings: &Settings,
     events: &EventSender,
 ) -> Result<Option<String>> {
-    let Some(invocation) = Invocation::of_words(words) else {
+    let Some(invocation) = SlashInvocation::of_words(words) else {
         return Ok(None);
     };
     let commands = Commands::load(settings, &mut Watch::default());

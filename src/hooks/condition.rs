@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{trigger::ToolUse, view::View};
+use super::{trigger::ToolUse, view::CallView};
 use crate::{
     blocking,
     other_agents::claude_rule::{self, GENERAL_AGENT, Misfit},
@@ -56,7 +56,7 @@ impl Condition {
     }
 
     /// On another thread, since it parses a command or follows links.
-    pub async fn may_hold(&self, call: ToolUse<'_>, view: &View) -> bool {
+    pub async fn may_hold(&self, call: ToolUse<'_>, view: &CallView) -> bool {
         let rules = Arc::clone(&self.rules);
         let tool = call.tool.to_owned();
         let subject = subject_of(call).map(str::to_owned);

@@ -32,7 +32,7 @@ use crate::{
 use config::Hook;
 use load::Loaded;
 use response::{HookOutput, STATUS_OBJECTION};
-use view::View;
+use view::CallView;
 
 pub use load::unused;
 pub use response::Response;
@@ -150,7 +150,7 @@ impl Hooks {
     }
 
     /// The view, if there is a call, for each run of `hook`, with its place among all the views.
-    async fn runs_of(&self, hook: &Hook, trigger: &Trigger<'_>) -> Vec<(usize, Option<View>)> {
+    async fn runs_of(&self, hook: &Hook, trigger: &Trigger<'_>) -> Vec<(usize, Option<CallView>)> {
         let mut runs = Vec::new();
         let Some(call) = trigger.tool_use() else {
             if hook.runs_for(trigger.source()) {
@@ -173,7 +173,7 @@ impl Hooks {
         &self,
         id: RunId,
         trigger: &Trigger<'_>,
-        view: Option<&View>,
+        view: Option<&CallView>,
         response: &mut Response,
         events: &EventSender,
     ) {
@@ -240,7 +240,7 @@ impl Hooks {
         }
     }
 
-    fn input(&self, hook: &Hook, trigger: &Trigger<'_>, view: Option<&View>) -> Value {
+    fn input(&self, hook: &Hook, trigger: &Trigger<'_>, view: Option<&CallView>) -> Value {
         let conversation = self.conversation.borrow();
         let log = conversation.log.as_ref().map(|log| log.to_string_lossy());
         let mut input = trigger.fields(hook, view);

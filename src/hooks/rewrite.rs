@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{
     config::Names,
     trigger::ToolUse,
-    view::{self, AddedField, View},
+    view::{self, AddedField, CallView},
 };
 use crate::{other_agents::hooks::TWIN_TEXTS, protocol::ToolKind, secrets::Mask, tools};
 
@@ -23,7 +23,7 @@ const KEPT_ARGUMENTS: [&str; 12] = [
 pub fn arguments_from(
     updated: Value,
     call: ToolUse<'_>,
-    view: &View,
+    view: &CallView,
     names: Names,
 ) -> Result<Value, String> {
     let Value::Object(mut updated) = updated else {

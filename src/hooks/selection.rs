@@ -4,7 +4,7 @@ use super::{
     config::{Hook, Names},
     matcher::Matcher,
     trigger::ToolUse,
-    view::{self, Grain, View},
+    view::{self, CallView, Grain},
 };
 use crate::{protocol::HookPoint, workspace::Workspace};
 
@@ -18,7 +18,7 @@ impl Hook {
     }
 
     /// One view for each run of the hook, so none if its matcher does not fit.
-    pub fn views_of(&self, call: ToolUse<'_>, workspace: &Workspace) -> Vec<View> {
+    pub fn views_of(&self, call: ToolUse<'_>, workspace: &Workspace) -> Vec<CallView> {
         match self.grain(call.tool) {
             Some(grain) => view::views_of(call, grain, workspace),
             None => Vec::new(),
@@ -45,7 +45,7 @@ impl Hook {
     }
 
     /// With Claude Code's names, a hook is told the name that it has matched.
-    pub fn tool_name<'a>(&self, call: ToolUse<'a>, view: &View) -> &'a str {
+    pub fn tool_name<'a>(&self, call: ToolUse<'a>, view: &CallView) -> &'a str {
         let alias = match &self.matcher {
             _ if self.names == Names::Zero => None,
             Some(matcher) => first_match(matcher, &view.aliases),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{config::Hook, view::View};
+use super::{config::Hook, view::CallView};
 use crate::{
     protocol::HookPoint,
     tools::{self, Scope, ToolOutput},
@@ -65,7 +65,7 @@ impl Trigger<'_> {
     }
 
     /// The fields that are particular to this point. Their names are a promise to users.
-    pub(super) fn fields(&self, hook: &Hook, view: Option<&View>) -> Value {
+    pub(super) fn fields(&self, hook: &Hook, view: Option<&CallView>) -> Value {
         match self {
             Self::SessionStart { is_resumed } => json!({"source": source(*is_resumed)}),
             Self::UserPromptSubmit { prompt } => json!({"prompt": prompt}),
@@ -89,7 +89,7 @@ impl Trigger<'_> {
 }
 
 impl ToolUse<'_> {
-    fn fields(self, hook: &Hook, view: Option<&View>) -> Value {
+    fn fields(self, hook: &Hook, view: Option<&CallView>) -> Value {
         let (name, input) = match view {
             Some(view) => (
                 hook.tool_name(self, view),
@@ -101,7 +101,7 @@ impl ToolUse<'_> {
     }
 
     /// zero's two fields, and then the other agents'.
-    fn response(self, ok: bool, output: &str, view: Option<&View>) -> Value {
+    fn response(self, ok: bool, output: &str, view: Option<&CallView>) -> Value {
         let mut response = json!({"ok": ok, "output": output, "success": ok});
         if self.tool == tools::bash::TOOL.name {
             // A command has one stream for both.

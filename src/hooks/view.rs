@@ -18,7 +18,7 @@ const MILLISECONDS_PER_SECOND: f64 = 1000.0;
 ///
 /// It always holds all of the call's own arguments. The other agents' fields beside them tell of
 /// one part of the call, and the views of a call together cover all of it.
-pub struct View {
+pub struct CallView {
     /// Claude Code's names for a tool that could do this, the closest first.
     pub aliases: Vec<&'static str>,
     /// Absolute. The first is its `file_path`; only the view of a whole patch has more.
@@ -43,14 +43,14 @@ pub enum Grain {
 }
 
 /// The views of a call, of which there is at least one.
-pub fn views_of(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec<View> {
+pub fn views_of(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec<CallView> {
     let mut views = match call.tool {
         "apply_patch" => views_of_patch(call, grain, workspace),
         "edit_file" => views_of_edit(call, grain, workspace),
         _ => Vec::new(),
     };
     if views.is_empty() {
-        views.push(View::plain(call, workspace));
+        views.push(CallView::plain(call, workspace));
     }
     views
 }
@@ -64,7 +64,7 @@ pub fn claude_names_of(tool: &str) -> Vec<&'static str> {
     names
 }
 
-fn views_of_patch(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec<View> {
+fn views_of_patch(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec<CallView> {
     let patch = call.arguments["patch"].as_str().unwrap_or_default();
     let mut files = tools::patched_files(patch);
     let mut other_paths = Vec::new();
@@ -77,7 +77,7 @@ fn views_of_patch(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec
     }
     let mut views = Vec::new();
     for file in files {
-        let mut view = View {
+        let mut view = CallView {
             aliases: vec![EDIT_TOOL, WRITE_TOOL],
             paths: Vec::new(),
             fields: Vec::new(),
@@ -95,19 +95,19 @@ fn views_of_patch(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec
     views
 }
 
-fn views_of_edit(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec<View> {
+fn views_of_edit(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec<CallView> {
     let edits = call.arguments["edits"].as_array();
     let edits = edits.map(Vec::as_slice).unwrap_or_default();
     if edits.is_empty() {
-        return vec![View::of_edit_at("", call, workspace)];
+        return vec![CallView::of_edit_at("", call, workspace)];
     }
     if grain == Grain::Change {
         let pointers = (0..edits.len()).map(|index| format!("/edits/{index}"));
         return pointers
-            .map(|pointer| View::of_edit_at(&pointer, call, workspace))
+            .map(|pointer| CallView::of_edit_at(&pointer, call, workspace))
             .collect();
     }
-    let mut view = View::plain(call, workspace);
+    let mut view = CallView::plain(call, workspace);
     for (own, twin) in TWIN_TEXTS {
         let texts: Vec<&str> = edits.iter().filter_map(|edit| edit[own].as_str()).collect();
         view.add(twin, texts.join("\n").into(), None);
@@ -115,7 +115,7 @@ fn views_of_edit(call: ToolUse<'_>, grain: Grain, workspace: &Workspace) -> Vec<
     vec![view]
 }
 
-impl View {
+impl CallView {
     fn plain(call: ToolUse<'_>, workspace: &Workspace) -> Self {
         let mut view = Self {
             aliases: claude_names_of(call.tool),

@@ -29,7 +29,7 @@ pub struct Doorkeeper {
     answers: RefCell<BTreeMap<Destination, bool>>,
     knocks: RefCell<VecDeque<Knock>>,
     has_knock: Notify,
-    refusals: RefCell<Vec<Refusal>>,
+    refusals: RefCell<Vec<RefusedConnection>>,
     unlisted_refusals: Cell<usize>,
     lacks_proxy: Cell<bool>,
 }
@@ -43,7 +43,7 @@ pub struct Knock {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Refusal {
+pub struct RefusedConnection {
     pub destination: Destination,
     pub cause: RefusalCause,
 }
@@ -145,7 +145,7 @@ impl Doorkeeper {
         self.answers.borrow_mut().insert(destination, is_allowed);
     }
 
-    pub fn record(&self, refusal: Refusal) {
+    pub fn record(&self, refusal: RefusedConnection) {
         let mut refusals = self.refusals.borrow_mut();
         if refusals.contains(&refusal) {
             return;
@@ -158,7 +158,7 @@ impl Doorkeeper {
     }
 
     /// The refusals since the last call, and how many more there were.
-    pub fn take_refusals(&self) -> (Vec<Refusal>, usize) {
+    pub fn take_refusals(&self) -> (Vec<RefusedConnection>, usize) {
         (self.refusals.take(), self.unlisted_refusals.take())
     }
 
@@ -175,7 +175,7 @@ impl Doorkeeper {
     pub fn end_run(&self) {
         self.answers.take();
         for knock in self.knocks.take() {
-            self.record(Refusal {
+            self.record(RefusedConnection {
                 destination: knock.destination,
                 cause: RefusalCause::NotAllowed,
             });
@@ -189,7 +189,7 @@ impl Knock {
     }
 }
 
-impl Refusal {
+impl RefusedConnection {
     /// A clause that can follow "because".
     pub fn reason(&self) -> String {
         let destination = &self.destination;

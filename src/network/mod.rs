@@ -11,5 +11,5 @@ mod proxy;
 pub mod request;
 
 pub use address::{Unreachable, is_link_local, resolve};
-pub use doorkeeper::{Doorkeeper, Knock, Refusal, RefusalCause};
+pub use doorkeeper::{Doorkeeper, Knock, RefusalCause, RefusedConnection};
 pub use proxy::{Proxy, upstream_variable};

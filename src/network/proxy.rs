@@ -19,7 +19,7 @@ use tokio::{
 
 use super::{
     address::{Unreachable, resolve},
-    doorkeeper::{Doorkeeper, Refusal, RefusalCause},
+    doorkeeper::{Doorkeeper, RefusalCause, RefusedConnection},
     request::{self, BadRequest, MAX_HEAD_BYTES, ProxyRequest},
 };
 use crate::{host::Host, settings::Destination};
@@ -189,7 +189,7 @@ async fn addresses_for(
             }
         },
     };
-    let refusal = Refusal {
+    let refusal = RefusedConnection {
         destination: destination.clone(),
         cause,
     };

@@ -22,7 +22,7 @@ const NO_ROOM: &str = "these instructions do not fit the model's window, so it i
 /// brings it the difference. A text that is due is delivered whole, or else is named as left out.
 #[derive(Debug, Clone, Default)]
 pub struct Delivery {
-    due: BTreeMap<String, Form>,
+    due: BTreeMap<String, DeliveryForm>,
     /// What a write of the latest round was held back for.
     awaited: BTreeSet<String>,
     /// What has become due in this round.
@@ -32,7 +32,7 @@ pub struct Delivery {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Form {
+enum DeliveryForm {
     Whole,
     /// There is no room for it. `is_told` once an update has said so.
     LeftOut {
@@ -57,7 +57,7 @@ impl Delivery {
         self.bytes_for_reads = 0;
         self.bytes_for_writes = 0;
         for form in self.due.values_mut() {
-            if let Form::LeftOut { is_told } = form {
+            if let DeliveryForm::LeftOut { is_told } = form {
                 *is_told = true;
             }
         }
@@ -70,7 +70,9 @@ impl Delivery {
 
     /// For a section that a resumed conversation has already.
     pub fn recall(&mut self, name: &str) {
-        self.due.entry(name.to_owned()).or_insert(Form::Whole);
+        self.due
+            .entry(name.to_owned())
+            .or_insert(DeliveryForm::Whole);
     }
 
     /// Makes due what applies to `path`, as far as the round's `room` for such a touch goes.
@@ -88,9 +90,9 @@ impl Delivery {
             let with_this = *used + scoped.text().len();
             if with_this <= room {
                 *used = with_this;
-                entry.insert(Form::Whole);
+                entry.insert(DeliveryForm::Whole);
             } else if touch == Touch::Write {
-                entry.insert(Form::LeftOut { is_told: false });
+                entry.insert(DeliveryForm::LeftOut { is_told: false });
             }
             self.has_news = true;
         }
@@ -110,7 +112,7 @@ impl Delivery {
             .filter(|scoped| scoped.applies(path, Touch::Write))
         {
             let name = scoped.name();
-            let is_excused = self.due.get(&name) == Some(&Form::LeftOut { is_told: true });
+            let is_excused = self.due.get(&name) == Some(&DeliveryForm::LeftOut { is_told: true });
             if !is_excused && known.get(&name) != Some(&update::digest(&scoped.text())) {
                 files.push(scoped.file);
                 self.awaited.insert(name);
@@ -138,11 +140,12 @@ impl Delivery {
         for scoped in ranked {
             let name = scoped.name();
             let size = estimate_tokens(&scoped.text());
-            if was_due.get(&name) == Some(&Form::Whole) && size <= tokens {
+            if was_due.get(&name) == Some(&DeliveryForm::Whole) && size <= tokens {
                 tokens -= size;
-                self.due.insert(name, Form::Whole);
+                self.due.insert(name, DeliveryForm::Whole);
             } else if self.awaited.contains(&name) {
-                self.due.insert(name, Form::LeftOut { is_told: true });
+                self.due
+                    .insert(name, DeliveryForm::LeftOut { is_told: true });
             } else {
                 log::debug!("no room to keep {name}");
             }
@@ -162,11 +165,11 @@ impl Delivery {
             let name = scoped.name();
             match self.due.get(&name) {
                 None => {}
-                Some(Form::Whole) => sections.push(ScopedSection {
+                Some(DeliveryForm::Whole) => sections.push(ScopedSection {
                     name,
                     text: scoped.text(),
                 }),
-                Some(Form::LeftOut { .. }) => {
+                Some(DeliveryForm::LeftOut { .. }) => {
                     left_out.push(format!("- {}", scoped.file.path_for_model));
                     warnings.push(Diagnostic::in_file(&scoped.file.label, NO_ROOM));
                 }

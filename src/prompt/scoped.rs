@@ -31,7 +31,7 @@ pub enum Touch {
 
 /// The paths that instructions are about.
 #[derive(Clone, Copy)]
-enum Reach<'a> {
+enum GovernedPaths<'a> {
     Folder(&'a Path),
     Globs(&'a [PathGlobs]),
 }
@@ -40,12 +40,12 @@ enum Reach<'a> {
 #[derive(Clone, Copy)]
 pub struct Scoped<'a> {
     pub file: &'a Fitted,
-    reach: Reach<'a>,
-    part: Part<'a>,
+    reach: GovernedPaths<'a>,
+    part: ScopedKind<'a>,
 }
 
 #[derive(Clone, Copy)]
-enum Part<'a> {
+enum ScopedKind<'a> {
     /// The folder is spelled from the project root.
     DeeperFile { folder: &'a str },
     /// `paths` says what it is for.
@@ -58,79 +58,79 @@ impl<'a> Scoped<'a> {
     pub fn deeper_file(file: &'a Fitted, path: &'a Path, folder: &'a str) -> Self {
         Self {
             file,
-            reach: Reach::Folder(path),
-            part: Part::DeeperFile { folder },
+            reach: GovernedPaths::Folder(path),
+            part: ScopedKind::DeeperFile { folder },
         }
     }
 
     pub fn rule(rule: &'a ScopedRule) -> Self {
         Self {
             file: &rule.file,
-            reach: Reach::Globs(&rule.globs),
-            part: Part::Rule { paths: &rule.paths },
+            reach: GovernedPaths::Globs(&rule.globs),
+            part: ScopedKind::Rule { paths: &rule.paths },
         }
     }
 
     /// `None` if nothing was cut from the file, or if there is no room.
-    fn rest(file: &'a Fitted, reach: Reach<'a>, budget: usize) -> Option<Self> {
+    fn rest(file: &'a Fitted, reach: GovernedPaths<'a>, budget: usize) -> Option<Self> {
         let wanted = file.bytes_left_out();
         let has_room = wanted > 0 && budget >= wanted.min(MIN_REST_BYTES);
         has_room.then_some(Self {
             file,
             reach,
-            part: Part::Rest { budget },
+            part: ScopedKind::Rest { budget },
         })
     }
 
     /// The name of its section.
     pub fn name(&self) -> String {
         match self.part {
-            Part::DeeperFile { .. } if names::is_local(Path::new(&self.file.label)) => {
+            ScopedKind::DeeperFile { .. } if names::is_local(Path::new(&self.file.label)) => {
                 format!("{DEEPER_PREFIX}{}", self.file.label)
             }
-            Part::DeeperFile { folder } => format!("{DEEPER_PREFIX}{folder}"),
-            Part::Rule { .. } => format!("{RULE_PREFIX}{}", self.file.label),
-            Part::Rest { .. } => format!("{REST_PREFIX}{}", self.file.label),
+            ScopedKind::DeeperFile { folder } => format!("{DEEPER_PREFIX}{folder}"),
+            ScopedKind::Rule { .. } => format!("{RULE_PREFIX}{}", self.file.label),
+            ScopedKind::Rest { .. } => format!("{REST_PREFIX}{}", self.file.label),
         }
     }
 
     /// The paths that call for it, in words. `None` for the rest of a file.
     pub fn paths(&self) -> Option<String> {
         match self.part {
-            Part::DeeperFile { folder } => Some(format!("{folder}/")),
-            Part::Rule { paths } => Some(paths.into()),
-            Part::Rest { .. } => None,
+            ScopedKind::DeeperFile { folder } => Some(format!("{folder}/")),
+            ScopedKind::Rule { paths } => Some(paths.into()),
+            ScopedKind::Rest { .. } => None,
         }
     }
 
     /// A run that only reads is never sent the rest of a file.
     pub fn applies(&self, path: &Path, touch: Touch) -> bool {
-        if matches!(self.part, Part::Rest { .. }) && touch != Touch::Write {
+        if matches!(self.part, ScopedKind::Rest { .. }) && touch != Touch::Write {
             return false;
         }
         match self.reach {
-            Reach::Folder(folder) => path.starts_with(folder),
-            Reach::Globs(all) => all.iter().any(|globs| globs.matches(path)),
+            GovernedPaths::Folder(folder) => path.starts_with(folder),
+            GovernedPaths::Globs(all) => all.iter().any(|globs| globs.matches(path)),
         }
     }
 
     pub fn text(&self) -> String {
         match self.part {
-            Part::DeeperFile { folder } => {
+            ScopedKind::DeeperFile { folder } => {
                 say!(
                     deeper_instructions,
                     folder,
                     file = Framed(&instruction_file(self.file))
                 )
             }
-            Part::Rule { paths } => {
+            ScopedKind::Rule { paths } => {
                 say!(
                     scoped_rule,
                     paths,
                     file = Framed(&instruction_file(self.file))
                 )
             }
-            Part::Rest { budget } => {
+            ScopedKind::Rest { budget } => {
                 let files = rest_of(self.file, budget);
                 say!(instructions_continued, files = Framed(&files))
             }
@@ -156,7 +156,7 @@ pub fn add_rests<'a>(
 
     let mut rests = Vec::new();
     for (file, budget) in in_prompt.iter().zip(shares) {
-        rests.extend(Scoped::rest(file, Reach::Folder(root), budget));
+        rests.extend(Scoped::rest(file, GovernedPaths::Folder(root), budget));
     }
     for start in scoped.iter() {
         let budget = left.saturating_sub(start.file.text.len());

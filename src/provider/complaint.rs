@@ -10,7 +10,7 @@ use super::{fault::FaultKind, wait};
 /// These fields repeat the request or the reply, which may hold any words.
 const ECHOING_FIELDS: [&str; 3] = ["failed_generation", "input", "body"];
 
-// All of these are looked for in `Complaint::words`, so they are in lower case, with a space in
+// All of these are looked for in `ProviderComplaint::words`, so they are in lower case, with a space in
 // place of each `_` and `-`.
 
 /// The service could not make a call out of what the model wrote.
@@ -199,14 +199,14 @@ const INVALID_REQUEST: &[&str] = &[
 
 /// An error of a service, reduced to what its kind is told by.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Complaint {
+pub struct ProviderComplaint {
     /// An error inside a stream may have none.
     status: Option<u16>,
     /// Its message, codes and blamed field, spelled so that `max_tokens` and "Max tokens" are equal.
     words: String,
 }
 
-impl Complaint {
+impl ProviderComplaint {
     /// `error` is the error's JSON, or its text as a string.
     pub fn new(status: Option<u16>, error: &Value) -> Self {
         let mut words = String::from(" ");
@@ -358,7 +358,7 @@ mod tests {
     fn assert_kind(kind: FaultKind, cases: &[(u16, &str)]) {
         for (status, message) in cases {
             let error = json!({"message": message, "type": "invalid_request_error"});
-            let complaint = Complaint::new(Some(*status), &error);
+            let complaint = ProviderComplaint::new(Some(*status), &error);
             assert_eq!(complaint.kind(true), kind, "{status} {message}");
         }
     }
@@ -436,14 +436,15 @@ mod tests {
 
     #[test]
     fn an_image_is_not_blamed_where_none_was_sent() {
-        let complaint = Complaint::new(Some(500), &json!("the image-7b runner has crashed"));
+        let complaint =
+            ProviderComplaint::new(Some(500), &json!("the image-7b runner has crashed"));
         assert_eq!(complaint.kind(false), FaultKind::Transient);
     }
 
     #[test]
     fn words_that_an_error_only_repeats_mean_nothing() {
         let error = json!({"detail": [{"msg": "not allowed", "input": "prompt is too long"}]});
-        let complaint = Complaint::new(Some(422), &error);
+        let complaint = ProviderComplaint::new(Some(422), &error);
         assert_eq!(complaint.kind(true), FaultKind::Fatal);
     }
 }

@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::{
-    complaint::Complaint,
+    complaint::ProviderComplaint,
     wait::{self, header},
 };
 use crate::{
@@ -56,7 +56,7 @@ pub struct Fault {
     /// What the failed attempts were billed, as far as the provider said.
     pub usage: Usage,
     /// What the service said, if the fault is its answer.
-    pub(super) complaint: Option<Box<Complaint>>,
+    pub(super) complaint: Option<Box<ProviderComplaint>>,
 }
 
 impl From<Fault> for Failure {
@@ -81,7 +81,7 @@ impl Fault {
         }
     }
 
-    fn of_complaint(complaint: Complaint, message: &str, wait: Option<Duration>) -> Self {
+    fn of_complaint(complaint: ProviderComplaint, message: &str, wait: Option<Duration>) -> Self {
         let mut fault = Self::new(complaint.kind(true), message);
         fault.complaint = Some(Box::new(complaint));
         fault.wait = wait;
@@ -112,8 +112,8 @@ impl Fault {
         };
         let message = format!("HTTP {status}: {detail}");
         let complaint = match json {
-            Value::Null => Complaint::new(Some(status), &detail.into()),
-            json => Complaint::new(Some(status), json),
+            Value::Null => ProviderComplaint::new(Some(status), &detail.into()),
+            json => ProviderComplaint::new(Some(status), json),
         };
         let mut fault = Self::of_complaint(complaint, message.trim_end_matches([':', ' ']), wait);
 
@@ -140,7 +140,7 @@ impl Fault {
         };
         let message =
             message_in(error).unwrap_or_else(|| "the reply failed without a reason".into());
-        let complaint = Complaint::new(status, error);
+        let complaint = ProviderComplaint::new(status, error);
         Some(Self::of_complaint(
             complaint,
             &message,

@@ -34,7 +34,7 @@ use crate::{
     protocol::{Event, EventSender},
     text,
 };
-use stream::{Attempt, StreamReader};
+use stream::{StreamReader, StreamedResponse};
 use transport::Transport;
 use wire::RefusedParts;
 
@@ -107,12 +107,12 @@ pub struct Provider {
     max_retries: u32,
     /// A managed server stops when the last provider that uses it is dropped.
     server: Option<Rc<Service>>,
-    findings: Rc<Findings>,
+    findings: Rc<ServiceQuirks>,
 }
 
 /// What a session has found out about its service. The user is told of each thing once.
 #[derive(Default)]
-struct Findings {
+struct ServiceQuirks {
     refused: RefusedParts,
     counts_too_few: Cell<bool>,
 }
@@ -208,7 +208,7 @@ impl Provider {
         request: &Request<'_>,
         continuation: Option<&str>,
         events: &EventSender,
-    ) -> Result<Attempt, Fault> {
+    ) -> Result<StreamedResponse, Fault> {
         let mut retries = 0;
         let mut discarded_usage = Usage::default();
         loop {
@@ -246,7 +246,7 @@ impl Provider {
         request: &Request<'_>,
         continuation: Option<&str>,
         events: &EventSender,
-    ) -> Result<Attempt, Fault> {
+    ) -> Result<StreamedResponse, Fault> {
         let refused = &self.findings.refused;
         loop {
             let mut outgoing = wire::build(&self.endpoint, request, continuation);

@@ -33,7 +33,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_millis(50);
 const OLLAMA_CUT_MARGIN: u64 = 8;
 
 /// One response that was read to its end. It may be only part of a reply that has paused.
-pub struct Attempt {
+pub struct StreamedResponse {
     pub blocks: Vec<Block>,
     pub stop: Stop,
     pub usage: Usage,
@@ -41,7 +41,7 @@ pub struct Attempt {
     pub discarded_usage: Usage,
 }
 
-impl Attempt {
+impl StreamedResponse {
     /// The size of the conversation with this response, if the provider counted it.
     pub fn conversation_tokens(&self) -> Option<u64> {
         if self.usage.input == 0 {
@@ -51,7 +51,7 @@ impl Attempt {
     }
 }
 
-/// Turns one response into an `Attempt`, and shows its text while it arrives.
+/// Turns one response into an `StreamedResponse`, and shows its text while it arrives.
 ///
 /// A stream that fails yields no blocks at all, so half a call is never run.
 pub struct StreamReader<'a> {
@@ -94,7 +94,7 @@ impl<'a> StreamReader<'a> {
         mut self,
         response: Response,
         max_text_bytes: Option<usize>,
-    ) -> Result<Attempt, Fault> {
+    ) -> Result<StreamedResponse, Fault> {
         let mut outcome = match self.receive(response, max_text_bytes).await {
             Ok(()) => self.finish(),
             Err(fault) => Err(fault),
@@ -184,13 +184,13 @@ impl<'a> StreamReader<'a> {
         Ok(())
     }
 
-    fn finish(&mut self) -> Result<Attempt, Fault> {
+    fn finish(&mut self) -> Result<StreamedResponse, Fault> {
         if let Some(body) = self.plain_body.take() {
             read_plain_body(&mut self.draft, &String::from_utf8_lossy(&body))?;
         }
         let (blocks, stop) = self.draft.finish()?;
         self.show_deltas();
-        Ok(Attempt {
+        Ok(StreamedResponse {
             blocks,
             stop,
             usage: self.draft.usage,

@@ -9,7 +9,7 @@ use super::{
     output::{ToolOutcome, ToolOutput},
     paths::{self, PathPattern},
     scope::Scope,
-    search::{self, Found, Search},
+    search::{self, Search, SearchHits},
     tool::{Tool, path_argument, text_argument},
 };
 use crate::protocol::ToolKind;
@@ -92,7 +92,7 @@ fn start_of(scope: &Scope, path: Option<&str>, folder: &str) -> ToolOutcome<Path
 }
 
 /// Finds the files whose paths from `start` match `pattern`.
-fn find(scope: &Scope, start: &Path, pattern: &str) -> ToolOutcome<Found> {
+fn find(scope: &Scope, start: &Path, pattern: &str) -> ToolOutcome<SearchHits> {
     let glob = &PathPattern::from_base(pattern, start)?;
     // Without `**`, nothing deeper than the pattern can match.
     let max_depth = if pattern.contains("**") {

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use super::{
     output::{ToolOutcome, ToolOutput, Touched},
     scope::Scope,
-    search::{self, Found, Search},
+    search::{self, Search, SearchHits},
     tool::{Tool, path_argument, text_argument},
 };
 use crate::{protocol::ToolKind, text};
@@ -140,7 +140,7 @@ fn run(arguments: GrepArguments, scope: &Scope) -> ToolOutcome<ToolOutput> {
         // Each file makes at least one entry.
         kept_files: arguments.skipped().saturating_add(arguments.limit(scope)),
     };
-    let unsearched = Mutex::new(Found::default());
+    let unsearched = Mutex::new(SearchHits::default());
     let found = search.run(|| {
         let mut counter = MatchCounter {
             filter: &filter,
@@ -199,7 +199,7 @@ fn compile(arguments: &GrepArguments) -> ToolOutcome<Query> {
 }
 
 fn list_matches(
-    found: &Found,
+    found: &SearchHits,
     query: &Query,
     arguments: &GrepArguments,
     scope: &Scope,
@@ -228,7 +228,7 @@ fn list_matches(
     lines
 }
 
-fn list_files(found: &Found, arguments: &GrepArguments, scope: &Scope) -> Vec<String> {
+fn list_files(found: &SearchHits, arguments: &GrepArguments, scope: &Scope) -> Vec<String> {
     let has_counts = arguments.entry_kind() == EntryKind::FileWithCount;
     let skipped = arguments.skipped();
     let entries = found.hits_by_path.iter().skip(skipped).map(|(path, hits)| {
@@ -309,7 +309,7 @@ struct MatchCounter<'a> {
     searcher: FileSearcher,
     stops_at_first: bool,
     /// The files that could not be searched, of which the first is named.
-    unsearched: &'a Mutex<Found>,
+    unsearched: &'a Mutex<SearchHits>,
 }
 
 impl MatchCounter<'_> {

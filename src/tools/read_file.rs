@@ -26,7 +26,7 @@ use crate::{
     protocol::ToolKind,
     text::{self, Charset},
 };
-use page::{Page, PageRequest};
+use page::{PageCollector, PageRequest};
 
 pub const TOOL: Tool = Tool {
     name: "read_file",
@@ -162,7 +162,7 @@ fn read_notebook(
     let shown = if let Ok(cells) = cells {
         // Numbers would pass for those of the file's own lines, which a search gives.
         request.is_numbered = false;
-        let mut page = Page::new(request.in_text_of(cells.lines().count() as u64));
+        let mut page = PageCollector::new(request.in_text_of(cells.lines().count() as u64));
         page.push(&cells);
         show(&page, &scope.workspace.display(&file.real))?
     } else {
@@ -183,9 +183,13 @@ fn read_text(mut file: OpenFile, request: PageRequest, scope: &Scope) -> ToolOut
 }
 
 /// Lines that are counted from the end take two passes, so that no more than a page is ever held.
-fn read_page(file: &mut OpenFile, charset: Charset, mut request: PageRequest) -> io::Result<Page> {
+fn read_page(
+    file: &mut OpenFile,
+    charset: Charset,
+    mut request: PageRequest,
+) -> io::Result<PageCollector> {
     if request.from_end > 0 {
-        let mut counter = Page::new(PageRequest {
+        let mut counter = PageCollector::new(PageRequest {
             first_line: u64::MAX,
             end_line: u64::MAX,
             ..request
@@ -194,12 +198,12 @@ fn read_page(file: &mut OpenFile, charset: Charset, mut request: PageRequest) ->
         file.rest.seek(SeekFrom::Start(file.sample.len() as u64))?;
         request = request.in_text_of(counter.line_count());
     }
-    let mut page = Page::new(request);
+    let mut page = PageCollector::new(request);
     page.fill(charset, mem::take(&mut file.sample), &file.rest)?;
     Ok(page)
 }
 
-fn show(page: &Page, path: &str) -> ToolOutcome<String> {
+fn show(page: &PageCollector, path: &str) -> ToolOutcome<String> {
     if page.is_empty() {
         return match page.line_count() {
             0 => Ok(say!(file_empty)),

@@ -31,7 +31,7 @@ pub struct Search<'a> {
 /// Files arrive in any order. It keeps the first ones by path, and only counts the others. So
 /// memory is bounded, and the same search always gives the same result.
 #[derive(Default)]
-pub struct Found {
+pub struct SearchHits {
     pub hits_by_path: BTreeMap<PathBuf, usize>,
     /// All files with hits, kept or not.
     pub files: usize,
@@ -77,13 +77,13 @@ impl Search<'_> {
     /// Shows each file under `start` to a visitor, which says how many hits it has.
     ///
     /// Each thread gets a visitor of its own from `new_visitor`.
-    pub fn run<V>(&self, new_visitor: impl Fn() -> V) -> Found
+    pub fn run<V>(&self, new_visitor: impl Fn() -> V) -> SearchHits
     where
         V: FnMut(&DirEntry) -> usize + Send,
     {
         let deadline = Instant::now() + SEARCH_TIMEOUT;
         let kept_files = self.kept_files;
-        let found = Mutex::new(Found::default());
+        let found = Mutex::new(SearchHits::default());
         let walk = Walk {
             workspace: &self.scope.workspace,
             start: self.start,
@@ -115,7 +115,7 @@ pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Found {
+impl SearchHits {
     pub fn add(&mut self, path: PathBuf, hits: usize, kept_files: usize) {
         self.files += 1;
         self.hits += hits;

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::Dispatcher;
 use crate::{
     agent::hosts::warn_of_upstream_proxy,
-    network::{self, Refusal, RefusalCause, Unreachable},
+    network::{self, RefusalCause, RefusedConnection, Unreachable},
     protocol::CallInfo,
     tools::{
         ToolOutcome, ToolOutput,
@@ -82,7 +82,7 @@ impl Dispatcher<'_> {
             Ok(addresses) => Ok(addresses),
             Err(Unreachable::Lookup(error)) => Err(say!(fetch_failed, url = &target.url, error)),
             Err(Unreachable::Local(address)) => {
-                let refusal = Refusal {
+                let refusal = RefusedConnection {
                     destination: target.destination.clone(),
                     cause: RefusalCause::Local(address.into()),
                 };

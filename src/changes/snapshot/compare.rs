@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Snapshot,
-    entry::{Content, Entry, Key, below, parent_key},
+    entry::{ContentSource, Entry, Key, below, parent_key},
     scan::{Scanner, Sighting},
 };
 
@@ -110,7 +110,7 @@ fn is_as_known(entry: Option<&Entry>, sighting: &Sighting) -> bool {
         (Some(Entry::Link { target }), Sighting::Link { target: now, .. }) => target == now,
         (Some(Entry::File { stamp, content }), Sighting::File { stamp: now, .. }) => {
             match content {
-                Content::Missing(_) => stamp.looks_unchanged(now),
+                ContentSource::Missing(_) => stamp.looks_unchanged(now),
                 _ => stamp.proves_unchanged(now),
             }
         }

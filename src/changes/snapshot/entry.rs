@@ -34,13 +34,13 @@ pub enum Entry {
     },
     File {
         stamp: Stamp,
-        content: Content,
+        content: ContentSource,
     },
 }
 
 /// Where the bytes are that a file held when its entry was made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Content {
+pub enum ContentSource {
     /// In the snapshot's pack. The stamp has their length.
     Packed {
         offset: u64,

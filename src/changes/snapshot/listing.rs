@@ -23,12 +23,12 @@ pub struct Listed {
 }
 
 /// A folder's entries, sorted by name.
-pub type Listing = io::Result<Vec<Listed>>;
+pub type FolderListing = io::Result<Vec<Listed>>;
 
 /// Hands `take` the listing of each folder with its index, in order, until that fails.
 pub fn list_all(
     folders: &[PathBuf],
-    mut take: impl FnMut(usize, Listing) -> io::Result<()>,
+    mut take: impl FnMut(usize, FolderListing) -> io::Result<()>,
 ) -> io::Result<()> {
     if folders.len() < MIN_FOLDERS_FOR_THREADS {
         for (index, folder) in folders.iter().enumerate() {
@@ -61,7 +61,7 @@ pub fn list_all(
     })
 }
 
-fn list(folder: &Path) -> Listing {
+fn list(folder: &Path) -> FolderListing {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -25,11 +25,11 @@ use std::{
 
 use compare::Difference;
 use crossings::Crossings;
-use entry::{Content, Entry, Key, as_path};
-use scan::{Origin, Scanner, Sighting};
+use entry::{ContentSource, Entry, Key, as_path};
+use scan::{GitOrigin, Scanner, Sighting};
 use storage::Storage;
 use surroundings::Exclusions;
-use watch::Watcher;
+use watch::FolderWatcher;
 
 use super::state::{Gap, MAX_COMMAND_FILE_BYTES};
 
@@ -51,11 +51,11 @@ pub struct Snapshot {
     root: PathBuf,
     exclusions: Exclusions,
     entries: BTreeMap<Key, Entry>,
-    /// The git folders that `Content::InGit` counts.
+    /// The git folders that `ContentSource::InGit` counts.
     repositories: Vec<PathBuf>,
     git_program: Option<PathBuf>,
     storage: Storage,
-    watcher: Watcher,
+    watcher: FolderWatcher,
     /// Whether any file has had several names. The watcher misses a write through one that lies
     /// outside its folders, so the whole workspace is then looked at each time.
     has_hard_links: bool,
@@ -66,7 +66,11 @@ impl Snapshot {
     /// Looks at the whole workspace. `folder` is the run's place in the store.
     pub fn take(surroundings: &Surroundings, folder: &Path) -> io::Result<Self> {
         surroundings.require_project()?;
-        let mut snapshot = Self::empty(surroundings, Storage::create(folder)?, Watcher::start());
+        let mut snapshot = Self::empty(
+            surroundings,
+            Storage::create(folder)?,
+            FolderWatcher::start(),
+        );
         let mut scanner = Scanner::new(
             &snapshot.root,
             &snapshot.exclusions,
@@ -100,13 +104,13 @@ impl Snapshot {
     /// The snapshot that a killed run has left in `folder`.
     pub fn load(surroundings: &Surroundings, folder: &Path) -> io::Result<Self> {
         let (storage, manifest) = Storage::load(folder)?;
-        let mut snapshot = Self::empty(surroundings, storage, Watcher::off());
+        let mut snapshot = Self::empty(surroundings, storage, FolderWatcher::off());
         snapshot.entries = manifest.entries;
         snapshot.repositories = manifest.repositories;
         Ok(snapshot)
     }
 
-    fn empty(surroundings: &Surroundings, storage: Storage, watcher: Watcher) -> Self {
+    fn empty(surroundings: &Surroundings, storage: Storage, watcher: FolderWatcher) -> Self {
         Self {
             root: surroundings.workspace.root.clone(),
             exclusions: surroundings.exclusions(),
@@ -150,7 +154,7 @@ impl Snapshot {
         for (key, entry) in entries {
             if let Entry::File { stamp, content } = entry {
                 match content {
-                    Content::InGit { .. } => spare.push((key, stamp, content)),
+                    ContentSource::InGit { .. } => spare.push((key, stamp, content)),
                     _ => needed.push((key, stamp, content)),
                 }
             }
@@ -175,7 +179,7 @@ impl Snapshot {
                 break;
             }
             let copy = self.storage.pack(&self.root.join(as_path(key)), stamp);
-            if matches!(copy, Content::Packed { .. }) {
+            if matches!(copy, ContentSource::Packed { .. }) {
                 *content = copy;
             }
         }
@@ -207,12 +211,12 @@ fn first_entry(sighting: Sighting, has_git: bool) -> Option<Entry> {
         Sighting::Link { target, .. } => Entry::Link { target },
         Sighting::File { stamp, origin } => {
             let content = match origin {
-                Origin::Clean { repository, object }
+                GitOrigin::Clean { repository, object }
                     if has_git && stamp.size <= MAX_COMMAND_FILE_BYTES =>
                 {
-                    Content::InGit { repository, object }
+                    ContentSource::InGit { repository, object }
                 }
-                _ => Content::Missing(Gap::NotSaved),
+                _ => ContentSource::Missing(Gap::NotSaved),
             };
             Entry::File { stamp, content }
         }

@@ -9,7 +9,7 @@ use std::{
 use super::{
     Snapshot,
     compare::Difference,
-    entry::{Content, Entry, Moment, Stamp, as_path},
+    entry::{ContentSource, Entry, Moment, Stamp, as_path},
     first_entry,
     objects::ObjectReader,
     scan::Sighting,
@@ -24,7 +24,7 @@ use crate::changes::{
 type ObjectReaders = HashMap<usize, ObjectReader>;
 
 /// What has become of a file that may have changed.
-enum Finding {
+enum FileFate {
     /// It was only touched.
     Unchanged,
     /// It was in this state, which is saved now.
@@ -50,8 +50,8 @@ impl Snapshot {
         for difference in differences {
             self.follow_ignored(&difference, writer);
             match self.examine(&difference, writer, &mut readers) {
-                Finding::Changed(before) => changed.push((difference, before)),
-                Finding::Unchanged => updates.push(self.with_new_stamp(difference)),
+                FileFate::Changed(before) => changed.push((difference, before)),
+                FileFate::Unchanged => updates.push(self.with_new_stamp(difference)),
             }
         }
 
@@ -86,7 +86,7 @@ impl Snapshot {
         difference: &Difference,
         writer: &mut RunWriter,
         readers: &mut ObjectReaders,
-    ) -> Finding {
+    ) -> FileFate {
         let path = self.root.join(as_path(&difference.key));
         let before = match self.entries.get(&difference.key) {
             None | Some(Entry::Ignored) => PathState::Absent,
@@ -98,7 +98,7 @@ impl Snapshot {
                     Ok(OldBytes::Logged(digest)) => PathState::File { digest, mode },
                     Ok(OldBytes::Loaded(bytes)) => {
                         if is_only_touched(&path, stamp, &bytes, difference) {
-                            return Finding::Unchanged;
+                            return FileFate::Unchanged;
                         }
                         writer.save_original(&path, &bytes, mode)
                     }
@@ -106,23 +106,23 @@ impl Snapshot {
                 }
             }
         };
-        Finding::Changed(before)
+        FileFate::Changed(before)
     }
 
     fn old_bytes(
         &self,
         stamp: &Stamp,
-        content: &Content,
+        content: &ContentSource,
         readers: &mut ObjectReaders,
     ) -> Result<OldBytes, Gap> {
         match content {
-            Content::Missing(why) => Err(*why),
-            Content::Logged { digest } => Ok(OldBytes::Logged(digest.clone())),
-            Content::Packed { offset } => match self.storage.unpack(*offset, stamp.size) {
+            ContentSource::Missing(why) => Err(*why),
+            ContentSource::Logged { digest } => Ok(OldBytes::Logged(digest.clone())),
+            ContentSource::Packed { offset } => match self.storage.unpack(*offset, stamp.size) {
                 Ok(bytes) => Ok(OldBytes::Loaded(bytes)),
                 Err(_) => Err(Gap::NotSaved),
             },
-            Content::InGit { repository, object } => {
+            ContentSource::InGit { repository, object } => {
                 let reader = self.reader_for(*repository, readers);
                 match reader.and_then(|reader| reader.checked_out_bytes(object, stamp.size)) {
                     Ok(Some(bytes)) => Ok(OldBytes::Loaded(bytes)),
@@ -198,9 +198,9 @@ fn save_new_state(path: &Path, entry: &mut Option<Entry>, writer: &mut RunWriter
             match &state {
                 PathState::File { digest, .. } => {
                     let digest = digest.clone();
-                    *content = Content::Logged { digest };
+                    *content = ContentSource::Logged { digest };
                 }
-                PathState::Unknown { why } => *content = Content::Missing(*why),
+                PathState::Unknown { why } => *content = ContentSource::Missing(*why),
                 _ => {}
             }
             state

@@ -14,7 +14,7 @@ use super::{
     listing::{self, Listed},
     rules::FolderRules,
     surroundings::Exclusions,
-    watch::Watcher,
+    watch::FolderWatcher,
 };
 use crate::{changes::state::mode_of, files::is_missing, text, workspace::GitFolders};
 
@@ -36,14 +36,14 @@ pub enum Sighting {
     },
     File {
         stamp: Stamp,
-        origin: Origin,
+        origin: GitOrigin,
     },
     /// It cannot be looked at, so it and all below it are taken to be as they were.
     Hidden,
 }
 
 /// Whether git could give a file's bytes back.
-pub enum Origin {
+pub enum GitOrigin {
     Unknown,
     /// It is a checkout of this object, of the repository with this number.
     Clean {
@@ -58,7 +58,7 @@ pub struct Scanner<'a> {
     exclusions: &'a Exclusions,
     /// A path stays tracked, or ignored, as these say.
     known: &'a BTreeMap<Key, Entry>,
-    watcher: &'a mut Watcher,
+    watcher: &'a mut FolderWatcher,
     /// The first look reads the index of each repository that it meets, and lists it here.
     repositories: Option<&'a mut Vec<PathBuf>>,
     tracked: BTreeMap<Key, (usize, Tracked)>,
@@ -82,7 +82,7 @@ impl<'a> Scanner<'a> {
         root: &'a Path,
         exclusions: &'a Exclusions,
         known: &'a BTreeMap<Key, Entry>,
-        watcher: &'a mut Watcher,
+        watcher: &'a mut FolderWatcher,
         repositories: Option<&'a mut Vec<PathBuf>>,
     ) -> Self {
         Self {
@@ -251,17 +251,17 @@ impl<'a> Scanner<'a> {
         self.tracked.contains_key(key) || below(&self.tracked, key).next().is_some()
     }
 
-    fn origin_of(&self, key: &[u8], path: &Path, stamp: &Stamp, rules: &FolderRules) -> Origin {
+    fn origin_of(&self, key: &[u8], path: &Path, stamp: &Stamp, rules: &FolderRules) -> GitOrigin {
         if let Some((repository, tracked)) = self.tracked.get(key)
             && let Some(object) = tracked.object_if_clean(stamp)
             && !rules.may_filter(path)
         {
-            return Origin::Clean {
+            return GitOrigin::Clean {
                 repository: *repository,
                 object: object.clone(),
             };
         }
-        Origin::Unknown
+        GitOrigin::Unknown
     }
 
     /// The rules inside the folder `key`, given those that hold for the folder itself.

@@ -14,7 +14,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Content, Entry, Key, Stamp, as_path};
+use super::entry::{ContentSource, Entry, Key, Stamp, as_path};
 use crate::{
     changes::{
         runs,
@@ -35,8 +35,8 @@ pub struct Storage {
 
 /// One frame of the manifest, in postcard's encoding. It is written as `Update<&Key, &Entry>`.
 #[derive(Serialize, Deserialize)]
-struct Update<K, E> {
-    /// The git folders that `Content::InGit` counts. Only the first frame has any.
+struct ManifestFrame<K, E> {
+    /// The git folders that `ContentSource::InGit` counts. Only the first frame has any.
     repositories: Vec<Vec<u8>>,
     /// `None` removes an entry.
     entries: Vec<(K, Option<E>)>,
@@ -65,7 +65,8 @@ impl Storage {
             entries: BTreeMap::new(),
         };
         let mut rest = bytes.as_slice();
-        while let Ok((update, after)) = postcard::take_from_bytes::<Update<Key, Entry>>(rest) {
+        while let Ok((update, after)) = postcard::take_from_bytes::<ManifestFrame<Key, Entry>>(rest)
+        {
             manifest.apply(update);
             rest = after;
         }
@@ -88,24 +89,24 @@ impl Storage {
     }
 
     /// Copies a file into the pack. A failure matters only if a command then changes that file.
-    pub fn pack(&mut self, path: &Path, stamp: &mut Stamp) -> Content {
+    pub fn pack(&mut self, path: &Path, stamp: &mut Stamp) -> ContentSource {
         if stamp.size > MAX_COMMAND_FILE_BYTES {
-            return Content::Missing(Gap::FileTooLarge);
+            return ContentSource::Missing(Gap::FileTooLarge);
         }
         if self.pack_length + stamp.size > MAX_RUN_BYTES {
-            return Content::Missing(Gap::RunTooLarge);
+            return ContentSource::Missing(Gap::RunTooLarge);
         }
         let Ok((bytes, _)) = files::read_bounded(path, MAX_COMMAND_FILE_BYTES) else {
-            return Content::Missing(Gap::Unreadable);
+            return ContentSource::Missing(Gap::Unreadable);
         };
         let offset = self.pack_length;
         if self.pack.write_all_at(&bytes, offset).is_err() {
-            return Content::Missing(Gap::NotSaved);
+            return ContentSource::Missing(Gap::NotSaved);
         }
         // The file may have changed since it was looked at.
         stamp.size = bytes.len() as u64;
         self.pack_length += stamp.size;
-        Content::Packed { offset }
+        ContentSource::Packed { offset }
     }
 
     pub fn unpack(&self, offset: u64, size: u64) -> io::Result<Vec<u8>> {
@@ -119,7 +120,7 @@ impl Storage {
         repositories: &[PathBuf],
         entries: Vec<(&Key, Option<&Entry>)>,
     ) -> io::Result<()> {
-        let mut update = Update {
+        let mut update = ManifestFrame {
             repositories: Vec::new(),
             entries,
         };
@@ -133,7 +134,7 @@ impl Storage {
 }
 
 impl Manifest {
-    fn apply(&mut self, update: Update<Key, Entry>) {
+    fn apply(&mut self, update: ManifestFrame<Key, Entry>) {
         for folder in update.repositories {
             self.repositories.push(as_path(&folder).to_owned());
         }

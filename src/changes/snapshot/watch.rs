@@ -5,14 +5,14 @@ use std::{collections::BTreeSet, path::Path};
 use super::entry::Key;
 
 #[cfg(target_os = "linux")]
-pub use linux::Watcher;
+pub use linux::FolderWatcher;
 
 /// Other systems have no such thing, and the whole workspace is looked at each time.
 #[cfg(not(target_os = "linux"))]
-pub struct Watcher;
+pub struct FolderWatcher;
 
 #[cfg(not(target_os = "linux"))]
-impl Watcher {
+impl FolderWatcher {
     pub fn off() -> Self {
         Self
     }
@@ -55,13 +55,13 @@ mod linux {
     ///
     /// It only saves time. Whenever it may have missed something, it says so, and the whole
     /// workspace is looked at.
-    pub struct Watcher {
+    pub struct FolderWatcher {
         /// `None` where there is no inotify, or once its limit on watches is reached.
         inotify: Option<OwnedFd>,
         folders: HashMap<i32, Key>,
     }
 
-    impl Watcher {
+    impl FolderWatcher {
         pub fn off() -> Self {
             Self {
                 inotify: None,

@@ -10,7 +10,7 @@ use ignore::WalkBuilder;
 
 use super::{
     Code, Finding,
-    documents::{Document, Kind, Reach},
+    documents::{AgentDocument, Kind, Reach},
     scopes,
     tree::{self, Tree},
 };
@@ -41,12 +41,12 @@ const MAX_ENTRIES: usize = 5000;
 
 #[derive(Default)]
 pub struct Collected {
-    pub documents: Vec<Document>,
+    pub documents: Vec<AgentDocument>,
     pub findings: Vec<Finding>,
     pub warnings: BTreeSet<Diagnostic>,
 }
 
-struct Collector<'a> {
+struct DocumentCollector<'a> {
     settings: &'a Settings,
     limits: Limits,
     tree: &'a Tree<'a>,
@@ -58,7 +58,7 @@ struct Collector<'a> {
 }
 
 pub fn all(settings: &Settings, limits: Limits, tree: &Tree<'_>) -> Collected {
-    let mut collector = Collector {
+    let mut collector = DocumentCollector {
         settings,
         limits,
         tree,
@@ -117,7 +117,7 @@ fn kind_of_instructions(path: &str) -> Kind {
     Kind::Instructions
 }
 
-impl Collector<'_> {
+impl DocumentCollector<'_> {
     fn load_folder(&mut self, home: &str, chain: &Chain) {
         let workspace = self.tree.workspace;
         let folder = workspace.root.join(home);
@@ -307,7 +307,7 @@ impl Collector<'_> {
                 .warnings
                 .insert(Diagnostic::in_file(label, message));
         }
-        let mut document = Document::new(
+        let mut document = AgentDocument::new(
             label.to_owned(),
             workspace.label(&real),
             &file.text,

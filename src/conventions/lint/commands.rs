@@ -29,7 +29,7 @@ pub struct Call {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum ShellStep {
     Enter(String),
     Call(Call),
     /// A file that is run.
@@ -39,7 +39,7 @@ pub enum Step {
 }
 
 /// The steps of one line of shell, in order. A line that cannot be split has none.
-pub fn steps(line: &str) -> Vec<Step> {
+pub fn steps(line: &str) -> Vec<ShellStep> {
     let spaced = line.trim_end_matches('\\').replace("; ", " ; ");
     let words = shlex::split(&spaced).unwrap_or_default();
     let words: Vec<&str> = words
@@ -62,10 +62,12 @@ pub fn steps(line: &str) -> Vec<Step> {
     steps
 }
 
-fn read_command(program: &str, arguments: &[&str], steps: &mut Vec<Step>) {
+fn read_command(program: &str, arguments: &[&str], steps: &mut Vec<ShellStep>) {
     let calls = match program {
         "cd" | "pushd" => {
-            steps.push(Step::Enter(arguments.first().unwrap_or(&"~").to_string()));
+            steps.push(ShellStep::Enter(
+                arguments.first().unwrap_or(&"~").to_string(),
+            ));
             return;
         }
         "npm" | "pnpm" | "yarn" | "bun" => Vec::from_iter(package_script(program, arguments)),
@@ -75,16 +77,16 @@ fn read_command(program: &str, arguments: &[&str], steps: &mut Vec<Step>) {
         _ if is_among(program, MAKERS) => return,
         _ => Vec::new(),
     };
-    steps.extend(calls.into_iter().map(Step::Call));
+    steps.extend(calls.into_iter().map(ShellStep::Call));
     if program.contains('/') {
-        steps.push(Step::Program(program.to_owned()));
+        steps.push(ShellStep::Program(program.to_owned()));
     }
     let mut previous = program;
     for &word in arguments {
         if is_among(previous, INTERPRETERS) {
-            steps.push(Step::Program(word.to_owned()));
+            steps.push(ShellStep::Program(word.to_owned()));
         } else if word.contains('/') && previous != "-o" && !previous.starts_with("--out") {
-            steps.push(Step::Argument(word.to_owned()));
+            steps.push(ShellStep::Argument(word.to_owned()));
         }
         previous = word;
     }

@@ -32,7 +32,7 @@ pub struct Reach {
 }
 
 /// A Markdown file for agents. Each is read once, however many links and imports lead to it.
-pub struct Document {
+pub struct AgentDocument {
     /// From the project root.
     pub label: String,
     /// The same, with links resolved.
@@ -54,7 +54,7 @@ impl Kind {
     }
 }
 
-impl Document {
+impl AgentDocument {
     /// `home` is the folder that the file is for.
     pub fn new(label: String, real: String, source: &str, kind: Kind, home: &str) -> Self {
         let mut silenced = BTreeSet::new();

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Code, Finding,
-    documents::{Document, Reach},
+    documents::{AgentDocument, Reach},
     scopes,
     tree::{self, Tree},
 };
@@ -31,14 +31,14 @@ struct Repeat {
 }
 
 struct Finder<'a> {
-    documents: Vec<(&'a Document, &'a Reach)>,
+    documents: Vec<(&'a AgentDocument, &'a Reach)>,
     tree: &'a Tree<'a>,
     /// By the folder that a file applies in, and the passage's text.
     seen: HashMap<(&'a str, &'a str), Vec<Occurrence>>,
     meetings: HashMap<(usize, usize), bool>,
 }
 
-pub fn find(all: &[Document], tree: &Tree<'_>) -> Vec<Finding> {
+pub fn find(all: &[AgentDocument], tree: &Tree<'_>) -> Vec<Finding> {
     let mut documents = Vec::new();
     for document in all {
         documents.extend(document.reach.as_ref().map(|reach| (document, reach)));

@@ -37,17 +37,17 @@ const DIFF_OPTIONS: [&str; 4] = ["-r", "--name-status", "--no-ext-diff", "--no-t
 
 /// The paths that once existed, each with its next name if it was renamed.
 #[derive(Default)]
-pub struct History {
+pub struct RemovedPaths {
     removed: BTreeMap<String, Option<String>>,
 }
 
-struct Git<'a> {
+struct HistoryReader<'a> {
     program: PathBuf,
     root: &'a Path,
     launcher: &'a Launcher,
 }
 
-impl History {
+impl RemovedPaths {
     /// It is empty where there is no git or no repository. The first of `paths` matter most.
     pub async fn of(mut paths: Vec<String>, settings: &Settings, launcher: &Launcher) -> Self {
         let mut history = Self::default();
@@ -57,7 +57,7 @@ impl History {
         let Some(program) = settings.host.find_program("git") else {
             return history;
         };
-        let git = Git {
+        let git = HistoryReader {
             program,
             root: &settings.workspace.root,
             launcher,
@@ -107,7 +107,7 @@ impl History {
     }
 
     /// git sees a rename only if it compares whole commits, so the few that matter are found first.
-    async fn search(&mut self, git: &Git<'_>, commits: &str, wanted: &BTreeSet<&str>) {
+    async fn search(&mut self, git: &HistoryReader<'_>, commits: &str, wanted: &BTreeSet<&str>) {
         let mut options = vec!["--diff-filter=D", "--"];
         options.extend(wanted);
         let removals = git.diff(&["diff-tree", "--stdin"], &options, commits).await;
@@ -139,7 +139,7 @@ impl History {
     }
 }
 
-impl Git<'_> {
+impl HistoryReader<'_> {
     async fn diff(&self, command: &[&str], options: &[&str], input: &str) -> String {
         self.run(&[command, &DIFF_OPTIONS, options].concat(), input)
             .await

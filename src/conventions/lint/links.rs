@@ -1,14 +1,14 @@
 //! `broken-link`: relative links and imports that lead nowhere.
 
 use super::{
-    documents::{Document, Kind},
+    documents::{AgentDocument, Kind},
     spelling,
     stance::Stance,
     tree::{self, Tree},
 };
 use crate::other_agents::lint::ROOT_LINK_SCHEME;
 
-pub fn is_broken_link(target: &str, document: &Document, tree: &Tree<'_>) -> bool {
+pub fn is_broken_link(target: &str, document: &AgentDocument, tree: &Tree<'_>) -> bool {
     let target = target.strip_prefix(ROOT_LINK_SCHEME).unwrap_or(target);
     let written = target.split(['#', '?']).next().unwrap_or_default();
     let Some(path) = percent_decoded(written) else {
@@ -39,7 +39,7 @@ pub fn is_broken_link(target: &str, document: &Document, tree: &Tree<'_>) -> boo
 pub fn is_broken_import(
     written: &str,
     stance: Stance,
-    document: &Document,
+    document: &AgentDocument,
     tree: &Tree<'_>,
 ) -> bool {
     let Some(path) = spelling::path_in(written) else {

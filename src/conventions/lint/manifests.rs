@@ -43,7 +43,7 @@ impl Runner {
 
 /// What the manifests of one folder define for one runner.
 #[derive(Default)]
-pub struct Manifest {
+pub struct RunnerManifest {
     /// The name in a `package.json`.
     pub package: Option<String>,
     pub names: BTreeSet<String>,
@@ -53,7 +53,7 @@ pub struct Manifest {
     is_open: bool,
 }
 
-impl Manifest {
+impl RunnerManifest {
     /// `None` if the folder has no file for this runner.
     pub fn load(runner: Runner, folder: &str, tree: &Tree<'_>) -> Option<Self> {
         let names = runner.file_names().iter();

@@ -13,7 +13,7 @@ const MAX_NESTING_COLUMNS: usize = 64;
 const SHELL_LANGUAGES: &str = "sh bash zsh shell console shell-session fish";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum MentionForm {
     /// Text between backticks.
     Code,
     /// A line of a fence that may hold commands. The number tells fences apart.
@@ -26,14 +26,14 @@ pub enum Form {
 }
 
 pub struct Mention {
-    pub form: Form,
+    pub form: MentionForm,
     pub text: String,
     pub line: usize,
     pub stance: Stance,
 }
 
 /// A paragraph or an item of a list, with single spaces between its words.
-pub struct Passage {
+pub struct ProsePassage {
     pub text: String,
     pub line: usize,
     pub is_item: bool,
@@ -42,18 +42,18 @@ pub struct Passage {
 #[derive(Default)]
 pub struct Outline {
     pub mentions: Vec<Mention>,
-    pub passages: Vec<Passage>,
+    pub passages: Vec<ProsePassage>,
 }
 
 /// Turns the parser's events into an `Outline`.
 #[derive(Default)]
-struct Scanner {
+struct OutlineBuilder {
     outline: Outline,
     line_starts: Vec<usize>,
     sentence: Sentence,
     /// The first mention of the current sentence.
     sentence_start: usize,
-    passage: Option<Passage>,
+    passage: Option<ProsePassage>,
     /// The stance of a sentence that has just ended in a colon. It holds for the list or fence below.
     lead_in: Stance,
     /// For each open list, the stance that it was introduced with.
@@ -66,11 +66,11 @@ struct Scanner {
     /// For each column of the open table, whether it holds examples.
     example_columns: Vec<bool>,
     column: usize,
-    fence: Option<Fence>,
+    fence: Option<OpenFence>,
 }
 
 #[derive(Clone, Copy)]
-struct Fence {
+struct OpenFence {
     offset: usize,
     is_shell: bool,
     stance: Stance,
@@ -78,7 +78,7 @@ struct Fence {
 
 pub fn outline(source: &str) -> Outline {
     let plain = simplify(source);
-    let mut scanner = Scanner::default();
+    let mut scanner = OutlineBuilder::default();
     scanner.line_starts.push(0);
     for (offset, _) in plain.match_indices('\n') {
         scanner.line_starts.push(offset + 1);
@@ -112,7 +112,7 @@ fn simplify(source: &str) -> String {
     plain
 }
 
-impl Scanner {
+impl OutlineBuilder {
     fn take(&mut self, event: Event<'_>, range: Range<usize>, source: &str) {
         let line = self
             .line_starts
@@ -128,7 +128,7 @@ impl Scanner {
                 self.extend_passage(&code, line);
                 // A link's label is free text, and its target is checked instead.
                 if !self.in_link {
-                    self.mention(Form::Code, &code, line);
+                    self.mention(MentionForm::Code, &code, line);
                 }
             }
             _ => {}
@@ -141,7 +141,7 @@ impl Scanner {
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 self.in_link = true;
                 if !self.sentence.awaits_example() {
-                    self.mention(Form::Link, &dest_url, line);
+                    self.mention(MentionForm::Link, &dest_url, line);
                 }
             }
             Tag::Heading { level, .. } => {
@@ -158,7 +158,7 @@ impl Scanner {
             }
             Tag::CodeBlock(kind) => {
                 self.end_passage();
-                self.fence = Some(Fence {
+                self.fence = Some(OpenFence {
                     offset: range.start,
                     is_shell: may_be_shell(&kind),
                     stance: self.lead_in.max(self.surroundings()),
@@ -203,14 +203,14 @@ impl Scanner {
         }
     }
 
-    fn read_fence(&mut self, fence: Fence, text: &str, first_line: usize) {
+    fn read_fence(&mut self, fence: OpenFence, text: &str, first_line: usize) {
         if !fence.is_shell {
             return;
         }
         for (index, line) in text.lines().enumerate() {
             if line.len() <= MAX_MENTION_BYTES {
                 self.outline.mentions.push(Mention {
-                    form: Form::ShellLine(fence.offset),
+                    form: MentionForm::ShellLine(fence.offset),
                     text: line.trim().to_owned(),
                     line: first_line + index,
                     stance: fence.stance,
@@ -231,9 +231,9 @@ impl Scanner {
             } else if word.starts_with('‹') && stance::announces_examples(word) {
                 self.in_example_tag = !word.contains("‹/") && !word.contains("</");
             } else if let Some(path) = bare.strip_prefix('@') {
-                self.mention(Form::Import, path, line);
+                self.mention(MentionForm::Import, path, line);
             } else if bare.contains('/') {
-                self.mention(Form::Word, bare, line);
+                self.mention(MentionForm::Word, bare, line);
             } else {
                 self.sentence.hear(word);
             }
@@ -243,7 +243,7 @@ impl Scanner {
         }
     }
 
-    fn mention(&mut self, form: Form, text: &str, line: usize) {
+    fn mention(&mut self, form: MentionForm, text: &str, line: usize) {
         if text.len() <= MAX_MENTION_BYTES {
             self.outline.mentions.push(Mention {
                 form,
@@ -264,7 +264,7 @@ impl Scanner {
     }
 
     fn extend_passage(&mut self, word: &str, line: usize) {
-        let passage = self.passage.get_or_insert_with(|| Passage {
+        let passage = self.passage.get_or_insert_with(|| ProsePassage {
             text: String::new(),
             is_item: !self.lists.is_empty(),
             line,

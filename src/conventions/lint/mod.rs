@@ -27,8 +27,8 @@ use std::{
 
 use super::remedy::Limits;
 use crate::{process::Launcher, protocol::Diagnostic, settings::Settings};
-use documents::Document;
-use history::History;
+use documents::AgentDocument;
+use history::RemovedPaths;
 use references::MissingPath;
 use scripts::Scripts;
 use tree::Tree;
@@ -79,12 +79,12 @@ pub async fn check(settings: &Settings, limits: Limits, launcher: &Launcher) -> 
     let meanings = missing
         .iter()
         .flat_map(|missing| missing.suspect.meanings.clone());
-    let history = History::of(meanings.collect(), settings, launcher).await;
+    let history = RemovedPaths::of(meanings.collect(), settings, launcher).await;
     for missing in missing {
         findings.extend(confirm(missing, &history, &settings.conventions.root));
     }
 
-    let by_label: HashMap<&str, &Document> = loaded
+    let by_label: HashMap<&str, &AgentDocument> = loaded
         .documents
         .iter()
         .map(|document| (document.label.as_str(), document))
@@ -100,7 +100,7 @@ pub async fn check(settings: &Settings, limits: Limits, launcher: &Launcher) -> 
     }
 }
 
-fn confirm(missing: MissingPath, history: &History, root: &Path) -> Option<Finding> {
+fn confirm(missing: MissingPath, history: &RemovedPaths, root: &Path) -> Option<Finding> {
     let mut finding = missing.finding;
     let mut meanings = missing.suspect.meanings.iter();
     let Some(former) = meanings.find(|meaning| history.once_had(meaning)) else {

@@ -1,7 +1,7 @@
 //! `missing-path`: whether a path that a file names is one of this project's, and is not there.
 
 use super::{
-    documents::Document,
+    documents::AgentDocument,
     spelling,
     stance::{Stance, is_among},
     tree::{self, Tree},
@@ -36,7 +36,7 @@ pub fn look_up(
     path: &str,
     stance: Stance,
     bases: &[String],
-    document: &Document,
+    document: &AgentDocument,
     tree: &Tree<'_>,
 ) -> Presence {
     let mut meanings = Vec::new();
@@ -89,7 +89,7 @@ fn names_module(path: &str, tree: &Tree<'_>) -> bool {
 }
 
 /// Whether the path starts in a folder of this project.
-fn is_anchored(path: &str, bases: &[String], document: &Document, tree: &Tree<'_>) -> bool {
+fn is_anchored(path: &str, bases: &[String], document: &AgentDocument, tree: &Tree<'_>) -> bool {
     let Some((first, _)) = path.split_once('/') else {
         return false;
     };

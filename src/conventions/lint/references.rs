@@ -2,10 +2,10 @@
 
 use super::{
     Code, Finding,
-    commands::{self, Step},
-    documents::{Document, Kind},
+    commands::{self, ShellStep},
+    documents::{AgentDocument, Kind},
     links,
-    mentions::{Form, Mention},
+    mentions::{Mention, MentionForm},
     paths::{self, Presence, Suspect},
     scripts::{self, Scripts},
     spelling,
@@ -30,7 +30,7 @@ pub struct Faults {
 
 /// Where the commands of a line or of a fence have gone with `cd`.
 #[derive(Clone, Default)]
-enum Place {
+enum WorkingFolder {
     #[default]
     Unsaid,
     Folder(String),
@@ -39,28 +39,29 @@ enum Place {
 }
 
 struct Checker<'a> {
-    document: &'a Document,
+    document: &'a AgentDocument,
     tree: &'a Tree<'a>,
     scripts: &'a mut Scripts,
     faults: Faults,
     paths_found: usize,
-    place: Place,
+    place: WorkingFolder,
 }
 
-pub fn check(document: &Document, tree: &Tree<'_>, scripts: &mut Scripts) -> Faults {
+pub fn check(document: &AgentDocument, tree: &Tree<'_>, scripts: &mut Scripts) -> Faults {
     let mut checker = Checker {
         document,
         tree,
         scripts,
         faults: Faults::default(),
         paths_found: 0,
-        place: Place::Unsaid,
+        place: WorkingFolder::Unsaid,
     };
-    let mut previous = Form::Code;
+    let mut previous = MentionForm::Code;
     for mention in &document.outline.mentions {
-        let continues_fence = matches!(previous, Form::ShellLine(_)) && mention.form == previous;
+        let continues_fence =
+            matches!(previous, MentionForm::ShellLine(_)) && mention.form == previous;
         if !continues_fence {
-            checker.place = Place::Unsaid;
+            checker.place = WorkingFolder::Unsaid;
         }
         previous = mention.form;
         if !document.is_silenced(mention.line) {
@@ -94,24 +95,26 @@ impl Checker<'_> {
     fn check(&mut self, mention: &Mention) {
         let text = mention.text.as_str();
         match mention.form {
-            Form::Link => {
+            MentionForm::Link => {
                 if links::is_broken_link(text, self.document, self.tree) {
                     let message = format!("the link to `{text}` leads nowhere");
                     self.report(mention, Code::BrokenLink, message);
                 }
             }
-            Form::Import => {
+            MentionForm::Import => {
                 if links::is_broken_import(text, mention.stance, self.document, self.tree) {
                     let message = format!("the import of `{text}` leads nowhere");
                     self.report(mention, Code::BrokenLink, message);
                 }
             }
-            Form::Word if spelling::has_extension(text) => {
+            MentionForm::Word if spelling::has_extension(text) => {
                 self.check_path(text, mention, mention.stance);
             }
-            Form::Word => {}
-            Form::Code if !text.contains(' ') => self.check_path(text, mention, mention.stance),
-            Form::Code | Form::ShellLine(_) => self.check_command(mention),
+            MentionForm::Word => {}
+            MentionForm::Code if !text.contains(' ') => {
+                self.check_path(text, mention, mention.stance)
+            }
+            MentionForm::Code | MentionForm::ShellLine(_) => self.check_command(mention),
         }
     }
 
@@ -120,18 +123,20 @@ impl Checker<'_> {
         let mut entered = None;
         for step in commands::steps(&mention.text) {
             match step {
-                Step::Enter(written) => {
+                ShellStep::Enter(written) => {
                     entered = scripts::find_folder(&written, &self.bases(), self.tree);
-                    self.place = entered.clone().map_or(Place::Elsewhere, Place::Folder);
+                    self.place = entered
+                        .clone()
+                        .map_or(WorkingFolder::Elsewhere, WorkingFolder::Folder);
                 }
-                _ if matches!(self.place, Place::Elsewhere) => {}
-                Step::Program(word) => self.check_path(&word, mention, mention.stance),
-                Step::Argument(word) => {
+                _ if matches!(self.place, WorkingFolder::Elsewhere) => {}
+                ShellStep::Program(word) => self.check_path(&word, mention, mention.stance),
+                ShellStep::Argument(word) => {
                     self.check_path(&word, mention, mention.stance.max(Stance::Doubtful));
                 }
-                Step::Call(_) if self.document.kind == Kind::Generic => {}
-                Step::Call(_) if mention.stance != Stance::Stated => {}
-                Step::Call(call) => {
+                ShellStep::Call(_) if self.document.kind == Kind::Generic => {}
+                ShellStep::Call(_) if mention.stance != Stance::Stated => {}
+                ShellStep::Call(call) => {
                     let bases = self.bases();
                     let fault = self
                         .scripts
@@ -163,7 +168,7 @@ impl Checker<'_> {
 
     fn bases(&self) -> Vec<String> {
         let mut bases = self.document.bases.clone();
-        if let Place::Folder(folder) = &self.place {
+        if let WorkingFolder::Folder(folder) = &self.place {
             bases.insert(0, folder.clone());
         }
         bases

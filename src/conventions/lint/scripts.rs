@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     commands::Call,
-    manifests::{Manifest, Runner},
+    manifests::{Runner, RunnerManifest},
     spelling,
     tree::{self, Tree},
 };
@@ -18,7 +18,7 @@ pub struct Scripts {
 
 #[derive(Default)]
 struct Definitions {
-    by_folder: HashMap<String, Manifest>,
+    by_folder: HashMap<String, RunnerManifest>,
     folders_of_package: HashMap<String, Vec<String>>,
     anywhere: HashSet<String>,
 }
@@ -64,7 +64,7 @@ impl Scripts {
         if (!is_sent_there || may_fall_back) && definitions.anywhere.contains(name) {
             return None;
         }
-        let near: Vec<&Manifest> = match own {
+        let near: Vec<&RunnerManifest> = match own {
             Some(manifest) => vec![manifest],
             // The makefile there is yet to be generated.
             None if place.is_some() && call.runner == Runner::Make => return None,
@@ -114,7 +114,7 @@ impl Definitions {
             {
                 continue;
             }
-            let Some(manifest) = Manifest::load(runner, folder, tree) else {
+            let Some(manifest) = RunnerManifest::load(runner, folder, tree) else {
                 continue;
             };
             definitions.anywhere.extend(manifest.names.iter().cloned());

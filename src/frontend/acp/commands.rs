@@ -11,7 +11,7 @@ use super::{
 use crate::{
     conventions::{
         Watched,
-        commands::{Commands, Invocation, is_built_in},
+        commands::{Commands, SlashInvocation, is_built_in},
     },
     protocol::{Diagnostic, Op},
     settings::Settings,
@@ -82,7 +82,7 @@ impl SlashCommands {
         settings: &Settings,
         updates: &mut Updates,
     ) -> Result<Meaning, acp::Error> {
-        let Some(invocation) = Invocation::of_line(&draft.words) else {
+        let Some(invocation) = SlashInvocation::of_line(&draft.words) else {
             return Ok(Meaning::Task(draft.words.clone()));
         };
         let name = &invocation.name;

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::Repl;
 use crate::{
-    conventions::commands::{Invocation, is_built_in},
+    conventions::commands::{SlashInvocation, is_built_in},
     failure::{Failure, Result},
     frontend::View,
     protocol::{Event, History, Op, SessionHandle, Setting},
@@ -75,7 +75,7 @@ impl Repl<'_> {
 
     /// `None` unless the line names a command or a skill of the project's or the user's.
     fn task_of_file(&mut self, line: &str) -> Result<Option<String>> {
-        let Some(invocation) = Invocation::of_line(line) else {
+        let Some(invocation) = SlashInvocation::of_line(line) else {
             return Ok(None);
         };
         if is_built_in(&invocation.name) {

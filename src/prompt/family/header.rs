@@ -11,7 +11,7 @@ use super::{
     selector::Selector,
 };
 use crate::{
-    conventions::{Entry, FrontMatter, patterns_in},
+    conventions::{FrontMatter, HeaderField, patterns_in},
     protocol::Diagnostic,
     provider::Tuning,
     settings::name_of,
@@ -53,7 +53,7 @@ pub struct Header {
 /// Divides a file into its keys and its guidance. Returns `None` if all of it is guidance.
 ///
 /// Guidance may start with a horizontal rule, so `---` alone does not make front matter.
-pub fn split(text: &str) -> Result<Option<(Vec<Entry>, String)>, &'static str> {
+pub fn split(text: &str) -> Result<Option<(Vec<HeaderField>, String)>, &'static str> {
     let front_matter = match FrontMatter::parse(text) {
         Ok(front_matter) => front_matter,
         Err(_) if starts_with_key(text) => {
@@ -85,12 +85,12 @@ fn starts_with_key(text: &str) -> bool {
 
 /// Like `split`, for a built-in file. Those have a key a line and JSON for values, which is YAML
 /// too and costs a small part of a YAML parser's time.
-pub fn split_built_in(text: &str) -> (Vec<Entry>, &str) {
+pub fn split_built_in(text: &str) -> (Vec<HeaderField>, &str) {
     let mut parts = text.splitn(3, "---").skip(1);
     let mut entries = Vec::new();
     for (index, line) in parts.next().unwrap_or_default().lines().enumerate() {
         if let Some((key, written)) = line.split_once(": ") {
-            entries.push(Entry {
+            entries.push(HeaderField {
                 key: key.into(),
                 value: serde_json::from_str(written).unwrap_or_else(|_| written.into()),
                 line: index + 1,
@@ -110,7 +110,7 @@ impl HeaderReader<'_> {
     /// An unknown key gets a warning, and a wrong value is the error.
     pub fn read(
         &self,
-        entries: &[Entry],
+        entries: &[HeaderField],
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Header, Diagnostic> {
         let mut header = Header::default();
@@ -132,7 +132,7 @@ impl HeaderReader<'_> {
         Ok(header)
     }
 
-    fn set(&self, header: &mut Header, key: &str, entry: &Entry) -> Result<(), Expected> {
+    fn set(&self, header: &mut Header, key: &str, entry: &HeaderField) -> Result<(), Expected> {
         let value = &entry.value;
         let profile = &mut header.profile;
         match key {
@@ -179,12 +179,12 @@ impl HeaderReader<'_> {
         })
     }
 
-    fn about(&self, entry: &Entry, message: String) -> Diagnostic {
+    fn about(&self, entry: &HeaderField, message: String) -> Diagnostic {
         Diagnostic::in_file(self.label, message).at_line(entry.line)
     }
 }
 
-fn key_of(entry: &Entry) -> Option<&'static str> {
+fn key_of(entry: &HeaderField) -> Option<&'static str> {
     let exact = KEYS.into_iter().find(|key| *key == entry.key);
     exact.or_else(|| KEYS.into_iter().find(|key| entry.is_one_of(&[key])))
 }

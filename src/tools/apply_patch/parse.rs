@@ -61,12 +61,12 @@ pub struct Hunk<'a> {
 
 #[derive(Debug, Clone, Copy)]
 pub struct HunkLine<'a> {
-    pub mark: Mark,
+    pub mark: LineMark,
     pub text: &'a str,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Mark {
+pub enum LineMark {
     Keep,
     Remove,
     Add,
@@ -77,13 +77,13 @@ impl<'a> Hunk<'a> {
     pub fn old_lines(&self) -> Vec<&'a str> {
         self.lines
             .iter()
-            .filter(|line| line.mark != Mark::Add)
+            .filter(|line| line.mark != LineMark::Add)
             .map(|line| line.text)
             .collect()
     }
 
     pub fn changes_something(&self) -> bool {
-        self.lines.iter().any(|line| line.mark != Mark::Keep)
+        self.lines.iter().any(|line| line.mark != LineMark::Keep)
     }
 
     /// The hunk as it is written, and then with fewer and fewer blank lines at its end.
@@ -94,18 +94,21 @@ impl<'a> Hunk<'a> {
     }
 
     fn without_final_blank(&self) -> Option<Self> {
-        let last_old = self.lines.iter().rposition(|line| line.mark != Mark::Add)?;
+        let last_old = self
+            .lines
+            .iter()
+            .rposition(|line| line.mark != LineMark::Add)?;
         if !self.lines[last_old].text.is_empty() {
             return None;
         }
         let mut hunk = self.clone();
-        if hunk.lines[last_old].mark == Mark::Keep {
-            hunk.lines[last_old].mark = Mark::Add;
+        if hunk.lines[last_old].mark == LineMark::Keep {
+            hunk.lines[last_old].mark = LineMark::Add;
         } else {
             hunk.lines.remove(last_old);
         }
         hunk.lines
-            .pop_if(|line| line.mark == Mark::Add && line.text.is_empty());
+            .pop_if(|line| line.mark == LineMark::Add && line.text.is_empty());
         Some(hunk)
     }
 
@@ -115,7 +118,7 @@ impl<'a> Hunk<'a> {
             .lines
             .iter()
             .filter(|line| !line.text.trim().is_empty());
-        let telling = filled.min_by_key(|line| line.mark == Mark::Keep);
+        let telling = filled.min_by_key(|line| line.mark == LineMark::Keep);
         let text = telling.map(|line| line.text.trim()).unwrap_or_default();
         text::head(text, MAX_LABEL_BYTES)
     }
@@ -145,7 +148,7 @@ impl<'a> Hunk<'a> {
             self.lines.push(marked);
         } else if line.starts_with("\\ No newline") {
             let last = self.lines.last();
-            self.ends_without_newline |= last.is_some_and(|line| line.mark == Mark::Add);
+            self.ends_without_newline |= last.is_some_and(|line| line.mark == LineMark::Add);
         } else {
             return false;
         }
@@ -158,9 +161,9 @@ impl<'a> HunkLine<'a> {
         let mut chars = line.chars();
         let mark = match chars.next() {
             // Models leave out the space before a blank line of context.
-            None | Some(' ') => Mark::Keep,
-            Some('-') => Mark::Remove,
-            Some('+') => Mark::Add,
+            None | Some(' ') => LineMark::Keep,
+            Some('-') => LineMark::Remove,
+            Some('+') => LineMark::Add,
             Some(_) => return None,
         };
         Some(Self {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::parse::{Hunk, HunkLine, Mark};
+use super::parse::{Hunk, HunkLine, LineMark};
 use crate::{
     files::Splice,
     tools::{
@@ -86,18 +86,18 @@ fn in_file_style(
 }
 
 fn is_kept(line: &HunkLine<'_>) -> bool {
-    line.mark == Mark::Keep
+    line.mark == LineMark::Keep
 }
 
 fn added_in<'a>(lines: &[HunkLine<'a>]) -> Vec<&'a str> {
-    let added = lines.iter().filter(|line| line.mark == Mark::Add);
+    let added = lines.iter().filter(|line| line.mark == LineMark::Add);
     added.map(|line| line.text).collect()
 }
 
 /// Whether the added lines are likely to share a mistake in the indentation of the old ones.
 fn is_indented_otherwise(hunk: &Hunk<'_>, pairs: &[(&str, &str)]) -> bool {
-    let old = hunk.lines.iter().filter(|line| line.mark != Mark::Add);
-    let removes = hunk.lines.iter().any(|line| line.mark == Mark::Remove);
+    let old = hunk.lines.iter().filter(|line| line.mark != LineMark::Add);
+    let removes = hunk.lines.iter().any(|line| line.mark == LineMark::Remove);
     for (line, (written, found)) in old.zip(pairs) {
         if indentation::is_blank(written) || (removes && is_kept(line)) {
             continue;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::parse::{self, Mark, Operation};
+use super::parse::{self, LineMark, Operation};
 
 /// The text that a patch replaces in one file, and what it puts there. Both include the context.
 #[derive(Default)]
@@ -58,10 +58,10 @@ fn parts_of<'a>(operation: &Operation<'a>) -> Vec<PatchedFile<'a>> {
         } => {
             file.path = path;
             for line in hunks.iter().flat_map(|hunk| &hunk.lines) {
-                if line.mark != Mark::Add {
+                if line.mark != LineMark::Add {
                     push_line(&mut file.old_text, line.text);
                 }
-                if line.mark != Mark::Remove {
+                if line.mark != LineMark::Remove {
                     push_line(&mut file.new_text, line.text);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{request::Edit, search::Search};
+use super::{request::Edit, search::MatchStrategy};
 use crate::tools::{
     indentation::{self, BLANKS},
     lines::{self, Line},
@@ -29,7 +29,7 @@ pub struct Fitter<'a> {
 }
 
 /// A match, with the blanks around it that go along.
-pub struct Site<'a> {
+pub struct MatchSite<'a> {
     pub range: Range<usize>,
     /// Indentation that the model left out, and that each new line gets.
     pub shift: &'a str,
@@ -39,11 +39,11 @@ pub struct Site<'a> {
 
 impl<'a> Fitter<'a> {
     /// `new_text` is the edit's, perhaps restyled line for line.
-    pub fn new(source: &'a str, edit: &'a Edit, new_text: &'a str, search: &Search) -> Self {
+    pub fn new(source: &'a str, edit: &'a Edit, new_text: &'a str, search: &MatchStrategy) -> Self {
         let old = texts(&edit.old_text);
         let new = texts(&edit.new_text);
         let mut origins = Vec::new();
-        if !matches!(search, Search::Exact(_)) {
+        if !matches!(search, MatchStrategy::Exact(_)) {
             origins = lines::origins(&old, &new);
         }
         let last_old = old.len() - 1;
@@ -52,7 +52,7 @@ impl<'a> Fitter<'a> {
                 Some(&Some(origin)) => origin != last_old,
                 _ => origins.contains(&Some(last_old)),
             };
-        let is_restyled = matches!(search, Search::Tolerant(_));
+        let is_restyled = matches!(search, MatchStrategy::Tolerant(_));
         Self {
             source,
             edit,
@@ -64,7 +64,7 @@ impl<'a> Fitter<'a> {
         }
     }
 
-    pub fn site(&self, mut range: Range<usize>) -> Site<'a> {
+    pub fn site(&self, mut range: Range<usize>) -> MatchSite<'a> {
         let mut ends_line = false;
         if self.last_line_moves {
             let after = self.source[range.end..].trim_start_matches(BLANKS);
@@ -89,7 +89,7 @@ impl<'a> Fitter<'a> {
                 range.start = before.len();
             }
         }
-        Site {
+        MatchSite {
             range,
             shift,
             ends_line,
@@ -97,12 +97,12 @@ impl<'a> Fitter<'a> {
     }
 
     /// How many bytes the shift adds at most.
-    pub fn growth(&self, site: &Site<'_>) -> usize {
+    pub fn growth(&self, site: &MatchSite<'_>) -> usize {
         site.shift.len().saturating_mul(self.new.len() - 1)
     }
 
     /// What takes the place of `site`. New lines end in `line_end`.
-    pub fn text(&self, site: &Site<'_>, line_end: &str) -> String {
+    pub fn text(&self, site: &MatchSite<'_>, line_end: &str) -> String {
         let matched = &self.source[site.range.start + site.shift.len()..site.range.end];
         let mut found = Vec::new();
         if !self.origins.is_empty() {

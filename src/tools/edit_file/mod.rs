@@ -20,7 +20,7 @@ use crate::{
 };
 use fit::Fitter;
 use request::{Edit, EditRequest};
-use search::Search;
+use search::MatchStrategy;
 
 pub const TOOL: Tool = Tool {
     name: "edit_file",
@@ -99,7 +99,7 @@ fn apply(bytes: &[u8], edit: &Edit, path: &str, quoting: Quoting) -> ToolOutcome
     let source = document.text.as_str();
     let search = search::locate(source, edit, path, quoting)?;
     // A model that spells out carriage returns, and is right about them, means what it writes.
-    let is_verbatim = matches!(&search, Search::Exact(wanted)
+    let is_verbatim = matches!(&search, MatchStrategy::Exact(wanted)
         if *wanted == edit.old_text && (wanted.is_empty() || wanted.contains('\r')));
     // The size is known before any memory is spent on it.
     let mut size = bytes.len();
@@ -111,7 +111,7 @@ fn apply(bytes: &[u8], edit: &Edit, path: &str, quoting: Quoting) -> ToolOutcome
     }
 
     let mut restyled = None;
-    if let Search::Tolerant(range) = &search {
+    if let MatchStrategy::Tolerant(range) = &search {
         let Some(new_text) = restyle::new_text(source, range.clone(), edit) else {
             let line = lines::number_at(source, range.start);
             return Err(say!(edit_depth_unclear, path, line));

@@ -25,7 +25,7 @@ const AFTER_NUMBER: [char; 5] = ['\t', ':', '|', '│', '→'];
 type Matches<'a> = Box<dyn Iterator<Item = Range<usize>> + 'a>;
 
 /// A way of matching that has found something.
-pub enum Search {
+pub enum MatchStrategy {
     Exact(String),
     /// Line ends and trailing spaces need not agree.
     Loose {
@@ -37,7 +37,12 @@ pub enum Search {
 }
 
 /// The search that finds what `edit` changes in `source`: one place, unless it replaces all.
-pub fn locate(source: &str, edit: &Edit, path: &str, quoting: Quoting) -> ToolOutcome<Search> {
+pub fn locate(
+    source: &str,
+    edit: &Edit,
+    path: &str,
+    quoting: Quoting,
+) -> ToolOutcome<MatchStrategy> {
     let old = edit.old_text.as_str();
     if old == edit.new_text {
         return Err(say!(edit_same));
@@ -46,7 +51,7 @@ pub fn locate(source: &str, edit: &Edit, path: &str, quoting: Quoting) -> ToolOu
     if old.is_empty() && !source.is_empty() {
         return Err(say!(edit_empty));
     }
-    let Some(search) = Search::strictest(source, edit) else {
+    let Some(search) = MatchStrategy::strictest(source, edit) else {
         return locate_tolerantly(source, old, path, quoting);
     };
     if !edit.replace_all {
@@ -61,7 +66,12 @@ pub fn locate(source: &str, edit: &Edit, path: &str, quoting: Quoting) -> ToolOu
 }
 
 /// The last resort. It takes only a unique match, even for an edit that replaces all.
-fn locate_tolerantly(source: &str, old: &str, path: &str, quoting: Quoting) -> ToolOutcome<Search> {
+fn locate_tolerantly(
+    source: &str,
+    old: &str,
+    path: &str,
+    quoting: Quoting,
+) -> ToolOutcome<MatchStrategy> {
     let wanted = LooseText::new(old, Ignoring::Style).text;
     let mut found = Vec::new();
     if !wanted.trim().is_empty() {
@@ -71,7 +81,7 @@ fn locate_tolerantly(source: &str, old: &str, path: &str, quoting: Quoting) -> T
         found.extend(matches.take(MAX_COUNTED_MATCHES));
     }
     match found.as_slice() {
-        [only] => Ok(Search::Tolerant(only.clone())),
+        [only] => Ok(MatchStrategy::Tolerant(only.clone())),
         [] if has_line_numbers(old) => Err(say!(edit_numbered, path)),
         [] => {
             let wanted: Vec<&str> = old.lines().collect();
@@ -108,7 +118,7 @@ fn is_numbered(line: &str) -> bool {
     rest.len() < line.len() && is_separated
 }
 
-impl Search {
+impl MatchStrategy {
     /// The strictest way of matching that finds anything.
     fn strictest(source: &str, edit: &Edit) -> Option<Self> {
         let old = edit.old_text.as_str();

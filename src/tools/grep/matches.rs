@@ -28,7 +28,7 @@ pub struct MatchList<'a> {
 
 /// Where the list stands in the file that is being added.
 #[derive(Default)]
-struct Place {
+struct FileCursor {
     path: String,
     last_shown: Option<u64>,
     /// The last line of the margin after the latest match that is shown.
@@ -70,9 +70,9 @@ impl<'a> MatchList<'a> {
                 self.to_skip -= matches;
                 continue;
             }
-            let mut place = Place {
+            let mut place = FileCursor {
                 path: search::display_path(self.scope, path),
-                ..Place::default()
+                ..FileCursor::default()
             };
             let searched = searcher.search(path, |line| {
                 self.add(line, &mut place);
@@ -84,7 +84,7 @@ impl<'a> MatchList<'a> {
         }
     }
 
-    fn add(&mut self, line: &FoundLine<'_>, place: &mut Place) {
+    fn add(&mut self, line: &FoundLine<'_>, place: &mut FileCursor) {
         match line.role {
             LineRole::Match if self.to_skip > 0 => {
                 self.to_skip -= 1;
@@ -103,7 +103,7 @@ impl<'a> MatchList<'a> {
         }
     }
 
-    fn add_match(&mut self, line: &FoundLine<'_>, place: &mut Place) {
+    fn add_match(&mut self, line: &FoundLine<'_>, place: &mut FileCursor) {
         let margin = line.number.saturating_sub(self.margin.before as u64)..line.number;
         place.waiting.retain(|held| margin.contains(&held.number));
         self.is_cut |= place.last_dropped.is_some_and(|lost| lost >= margin.start);
@@ -129,7 +129,7 @@ impl<'a> MatchList<'a> {
     }
 
     /// Adds `block`, which ends with `line`, or closes the list if there is no room for it.
-    fn append(&mut self, block: &str, line: &FoundLine<'_>, place: &mut Place) {
+    fn append(&mut self, block: &str, line: &FoundLine<'_>, place: &mut FileCursor) {
         if self.text.len() + block.len() > self.scope.room() {
             self.is_cut = true;
             self.is_closed = true;
@@ -140,7 +140,7 @@ impl<'a> MatchList<'a> {
     }
 
     /// Keeps a line in case a match follows. Such lines leave half of the room for that match.
-    fn hold_back(&self, line: &FoundLine<'_>, place: &mut Place) {
+    fn hold_back(&self, line: &FoundLine<'_>, place: &mut FileCursor) {
         if self.margin.before == 0 {
             return;
         }
@@ -157,7 +157,7 @@ impl<'a> MatchList<'a> {
     }
 }
 
-impl Place {
+impl FileCursor {
     fn format(&self, line: &FoundLine<'_>) -> String {
         let mark = match line.role {
             LineRole::Match | LineRole::RestOfMatch => ':',

@@ -14,16 +14,16 @@ use super::output::ToolOutcome;
 
 pub use names::{is_remark, own_name};
 
-pub type Arguments = Map<String, Value>;
+pub type ArgumentMap = Map<String, Value>;
 
 /// A call under zero's name for its tool, and with zero's names for its arguments.
 pub struct Translated {
     pub name: String,
-    pub arguments: Arguments,
+    pub arguments: ArgumentMap,
 }
 
 /// A call of a tool that is not built in comes back unchanged.
-pub fn translate(written_name: &str, mut arguments: Arguments) -> ToolOutcome<Translated> {
+pub fn translate(written_name: &str, mut arguments: ArgumentMap) -> ToolOutcome<Translated> {
     let mut name = own_name(written_name);
     if let Some(tool) = names::tool_of_editor_command(written_name, &mut arguments) {
         name = tool;

@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use super::Arguments;
+use super::ArgumentMap;
 
 /// One of zero's names, and the names that mean the same.
 type Synonyms = (&'static str, &'static [&'static str]);
@@ -224,7 +224,7 @@ pub fn own_name(written: &str) -> &str {
 }
 
 /// Takes the `command` out of a call of Anthropic's editor, and returns the tool that does that.
-pub fn tool_of_editor_command(written: &str, arguments: &mut Arguments) -> Option<&'static str> {
+pub fn tool_of_editor_command(written: &str, arguments: &mut ArgumentMap) -> Option<&'static str> {
     if !is_among(written, &EDITOR_NAMES) {
         return None;
     }
@@ -238,7 +238,7 @@ pub fn is_remark(argument: &str) -> bool {
     is_among(argument, &REMARKS)
 }
 
-pub fn rename_arguments(tool: &str, arguments: &mut Arguments) {
+pub fn rename_arguments(tool: &str, arguments: &mut ArgumentMap) {
     let Some(habit) = HABITS.iter().find(|habit| habit.tool == tool) else {
         return;
     };
@@ -269,7 +269,7 @@ fn make_list(value: &mut Value) {
 }
 
 /// A synonym that contradicts zero's own name stays, so that it is reported.
-fn rename(arguments: &mut Arguments, table: &[Synonyms]) {
+fn rename(arguments: &mut ArgumentMap, table: &[Synonyms]) {
     for (own, synonyms) in table {
         let mut found = Vec::new();
         for key in arguments.keys() {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Arguments;
+use super::ArgumentMap;
 use crate::tools::output::ToolOutcome;
 
 const PROGRAMS: [&str; 2] = ["apply_patch", "applypatch"];
@@ -19,7 +19,7 @@ const LINES_WITH_A_PATH: [&str; 4] = [
 const SPENT_ARGUMENTS: [&str; 5] = ["command", "workdir", "timeout", "access", "background"];
 
 /// If the command applies a patch, takes it out of the arguments and returns the patch.
-pub fn extract(arguments: &mut Arguments) -> ToolOutcome<Option<String>> {
+pub fn extract(arguments: &mut ArgumentMap) -> ToolOutcome<Option<String>> {
     let Some(Value::String(command)) = arguments.get("command") else {
         return Ok(None);
     };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Arguments, names::is_among};
+use super::{ArgumentMap, names::is_among};
 
 const MILLISECONDS_PER_SECOND: f64 = 1000.0;
 /// A command may run for four hours at most, so a larger `timeout` is not in seconds.
@@ -77,7 +77,7 @@ const EQUIVALENTS: &[Equivalent] = &[
 ];
 
 /// `tool` is zero's name. Units can depend on the name that the model used, `written_name`.
-pub fn convert(tool: &str, written_name: &str, arguments: &mut Arguments) {
+pub fn convert(tool: &str, written_name: &str, arguments: &mut ArgumentMap) {
     for equivalent in EQUIVALENTS {
         if equivalent.tool == tool {
             replace_equivalent(equivalent, arguments);
@@ -95,7 +95,7 @@ pub fn convert(tool: &str, written_name: &str, arguments: &mut Arguments) {
     }
 }
 
-fn replace_equivalent(equivalent: &Equivalent, arguments: &mut Arguments) {
+fn replace_equivalent(equivalent: &Equivalent, arguments: &mut ArgumentMap) {
     let given = match arguments.get(equivalent.argument) {
         Some(Value::String(text)) => text.clone(),
         Some(other) => other.to_string(),
@@ -111,7 +111,7 @@ fn replace_equivalent(equivalent: &Equivalent, arguments: &mut Arguments) {
 }
 
 /// A last line, which counts, becomes a number of lines.
-fn convert_line_range(arguments: &mut Arguments) {
+fn convert_line_range(arguments: &mut ArgumentMap) {
     if let Some(Value::Array(range)) = arguments.get("view_range")
         && let [first, last] = range.clone().as_slice()
     {
@@ -135,7 +135,7 @@ fn convert_line_range(arguments: &mut Arguments) {
     }
 }
 
-fn convert_timeout(written_name: &str, arguments: &mut Arguments) {
+fn convert_timeout(written_name: &str, arguments: &mut ArgumentMap) {
     let Some(timeout) = number(arguments, "timeout") else {
         move_milliseconds(arguments, "timeout_ms", "timeout");
         return;
@@ -147,7 +147,7 @@ fn convert_timeout(written_name: &str, arguments: &mut Arguments) {
     }
 }
 
-fn convert_job(written_name: &str, arguments: &mut Arguments) {
+fn convert_job(written_name: &str, arguments: &mut ArgumentMap) {
     if is_among(written_name, &TOOLS_THAT_KILL) {
         arguments.insert("kill".into(), true.into());
     }
@@ -159,7 +159,7 @@ fn convert_job(written_name: &str, arguments: &mut Arguments) {
 }
 
 /// Rounds up to whole seconds.
-fn move_milliseconds(arguments: &mut Arguments, from: &str, to: &str) {
+fn move_milliseconds(arguments: &mut ArgumentMap, from: &str, to: &str) {
     if let Some(milliseconds) = number(arguments, from) {
         arguments.shift_remove(from);
         let seconds = (milliseconds / MILLISECONDS_PER_SECOND).ceil();
@@ -168,7 +168,7 @@ fn move_milliseconds(arguments: &mut Arguments, from: &str, to: &str) {
 }
 
 /// A command may come as a program and its arguments, and that list may come encoded as text.
-fn join_command(arguments: &mut Arguments) {
+fn join_command(arguments: &mut ArgumentMap) {
     let words: Option<Vec<String>> = match arguments.get("command") {
         Some(list @ Value::Array(_)) => serde_json::from_value(list.clone()).ok(),
         // With a space after the bracket it is the shell's test command.
@@ -193,7 +193,7 @@ fn runs_script(shell: &str, option: &str) -> bool {
     SHELLS.contains(&program) && matches!(option, "-c" | "-lc")
 }
 
-fn convert_statuses(arguments: &mut Arguments) {
+fn convert_statuses(arguments: &mut ArgumentMap) {
     let Some(Value::Array(todos)) = arguments.get_mut("todos") else {
         return;
     };
@@ -209,7 +209,7 @@ fn convert_statuses(arguments: &mut Arguments) {
 }
 
 /// A call that a model wrote as text carries its numbers as strings.
-fn number(arguments: &Arguments, key: &str) -> Option<f64> {
+fn number(arguments: &ArgumentMap, key: &str) -> Option<f64> {
     match arguments.get(key)? {
         Value::String(text) => text.trim().parse().ok(),
         other => other.as_f64(),

@@ -42,7 +42,7 @@ impl PageRequest {
 ///
 /// It keeps nothing of the other lines. So it never holds more than twice its room, whatever the
 /// size of the text or of a line.
-pub struct Page {
+pub struct PageCollector {
     request: PageRequest,
     /// The line that the next text belongs to.
     current_line: u64,
@@ -55,7 +55,7 @@ pub struct Page {
     has_uncounted: bool,
 }
 
-impl Page {
+impl PageCollector {
     pub fn new(request: PageRequest) -> Self {
         Self {
             request,

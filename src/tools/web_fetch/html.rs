@@ -1,7 +1,7 @@
 //! HTML as readable text.
 //!
 //! A parser that follows the standard needs quadratic time for deep nesting, and quadratic memory
-//! for unclosed formatting. So `html2text` never sees the page itself, only an `Outline` of it.
+//! for unclosed formatting. So `html2text` never sees the page itself, only an `FlatPage` of it.
 
 use reqwest::Url;
 
@@ -51,7 +51,7 @@ pub struct Rendered {
 
 /// Links are resolved against `url`.
 pub fn render(html: &str, url: &Url) -> Result<Rendered, html2text::Error> {
-    let mut outline = Outline::new(url);
+    let mut outline = FlatPage::new(url);
     let mut tokens = Tokens::new(html);
     while !outline.is_full()
         && let Some(token) = tokens.next()
@@ -75,7 +75,7 @@ pub fn render(html: &str, url: &Url) -> Result<Rendered, html2text::Error> {
 ///
 /// Links, code and table cells become text in the manner of Markdown. Past `MAX_DEPTH` the text is
 /// kept and only its indentation is lost.
-struct Outline {
+struct FlatPage {
     html: String,
     base: Url,
     /// The containers that are open, and then at most one leaf.
@@ -88,15 +88,15 @@ struct Outline {
     /// Whether a list has opened, and no item of it yet.
     lacks_item: bool,
     is_in_cell: bool,
-    link: Option<Link>,
+    link: Option<OpenAnchor>,
 }
 
-struct Link {
+struct OpenAnchor {
     href: String,
     has_text: bool,
 }
 
-impl Outline {
+impl FlatPage {
     fn new(url: &Url) -> Self {
         Self {
             html: String::new(),
@@ -289,7 +289,7 @@ impl Outline {
         if let Some(href) = tag.attribute("href")
             && !href.starts_with('#')
         {
-            self.link = Some(Link {
+            self.link = Some(OpenAnchor {
                 href: href.to_owned(),
                 has_text: false,
             });
