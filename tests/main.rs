@@ -38,6 +38,7 @@ mod jobs;
 #[cfg(target_os = "linux")]
 mod keepers;
 mod keys;
+mod layout;
 mod limits;
 mod lint;
 mod local_models;
