@@ -33,7 +33,8 @@ pub struct Storage {
     manifest: File,
 }
 
-/// One frame of the manifest, in postcard's encoding. It is written as `Update<&Key, &Entry>`.
+/// One frame of the manifest, in postcard's encoding.
+/// It is written as `ManifestFrame<&Key, &Entry>`.
 #[derive(Serialize, Deserialize)]
 struct ManifestFrame<K, E> {
     /// The git folders that `ContentSource::InGit` counts. Only the first frame has any.

@@ -19,7 +19,7 @@ pub struct OptionalPart {
 
 /// How a service says that it refuses a part.
 enum Refusal {
-    /// By a bad request with one of these words, as a `Complaint` spells them.
+    /// By a bad request with one of these words, as a `ProviderComplaint` spells them.
     Names(&'static [&'static str]),
     /// By a rate limit that no wait would help, since this one request is larger than all of it.
     OverRateLimit,
