@@ -366,3 +366,69 @@ fn a_condition_that_cannot_be_read_runs_the_hook_and_is_named() {
         assert!(!project.has("made"), "{rule}");
     }
 }
+
+/// Runs one command under a guard that prints `stdout`.
+fn under_guard_that_prints(stdout: &str) -> (Project, Run) {
+    let project = with_guards(&[runs("Bash", "cat answer")]);
+    project.write("answer", stdout);
+    let run = project.run([bash("touch made")], &[]).ok();
+    (project, run)
+}
+
+#[test]
+fn a_refusal_holds_beside_logging() {
+    for stdout in [
+        "checking\n{\n  \"decision\": \"block\",\n  \"reason\": \"WHY\"\n}\n",
+        "{\"decision\": \"block\", \"reason\": \"WHY\"}\ndone\n",
+    ] {
+        let (project, run) = under_guard_that_prints(stdout);
+        assert!(!project.has("made"), "{stdout}");
+        assert_has!(run.results()[0], "WHY");
+    }
+}
+
+#[test]
+fn a_refusal_holds_in_broken_json() {
+    for stdout in [
+        r#"{"decision": "block", "reason": "WHY: rm "a b""}"#,
+        "checking\n{'hookSpecificOutput': {'permissionDecision': 'deny', 'reason': 'WHY'}}",
+    ] {
+        let (project, run) = under_guard_that_prints(stdout);
+        assert!(!project.has("made"), "{stdout}");
+        assert_has!(run.results()[0], "WHY");
+        assert_has!(run.stderr, "not valid JSON");
+    }
+}
+
+#[test]
+fn a_refusal_that_is_only_quoted_blocks_nothing() {
+    for stdout in [
+        "Answer so:\n{\"decision\": \"block\"}\nThat is all.",
+        "{\"logged\": {\"decision\": \"block\"}}\n{\"logged\": 2}",
+    ] {
+        let (project, _) = under_guard_that_prints(stdout);
+        assert!(project.has("made"), "{stdout}");
+    }
+}
+
+#[test]
+fn a_decision_that_is_no_word_is_named() {
+    let (_, run) = under_guard_that_prints(r#"{"decision": {"behavior": "deny"}}"#);
+    assert_has!(run.stderr, "`decision` is ignored");
+}
+
+#[test]
+fn a_guard_that_exits_with_2_may_give_its_reason_in_json() {
+    let command = r#"echo '{"decision": "block", "reason": "WHY"}'; exit 2"#;
+    let project = with_guards(&[runs("Bash", command)]);
+    let run = project.run([bash("true")], &[]).ok();
+    assert_has!(run.results()[0], "WHY");
+}
+
+#[test]
+fn context_from_a_stop_hook_is_named_as_ignored() {
+    let hook = answers("", json!({"additionalContext": "More."}));
+    let project = with_settings(json!({"hooks": {"Stop": [hook]}}));
+    let run = project.run([], &[]).ok();
+    assert_has!(run.stderr, "`additionalContext` is ignored");
+}

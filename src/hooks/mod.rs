@@ -1,5 +1,6 @@
 //! The user's commands that run at points of a run, in the shape that Claude Code and Codex use.
 
+mod answer;
 mod condition;
 mod config;
 mod load;

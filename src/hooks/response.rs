@@ -2,29 +2,16 @@
 
 use serde_json::Value;
 
-use super::RunId;
+use super::{
+    RunId,
+    answer::{self, DECIDING_FIELDS, DECISION_FIELDS, Printed, QUESTIONS, REFUSALS, field},
+};
 use crate::{process::Output, protocol::HookPoint, text};
 
 /// The exit status with which a hook objects.
 pub const STATUS_OBJECTION: i32 = 2;
 const MAX_MESSAGE_BYTES: usize = 8192;
-/// The names of a decision and of its reason.
-const DECISION_FIELDS: [(&str, &str); 2] = [
-    ("decision", "reason"),
-    ("permissionDecision", "permissionDecisionReason"),
-];
-const REFUSALS: [&str; 2] = ["block", "deny"];
-/// `defer` leaves a call to whoever started the agent.
-const QUESTIONS: [&str; 2] = ["ask", "defer"];
 const APPROVALS: [&str; 2] = ["allow", "approve"];
-/// With one of these, a last line of JSON after some logging is taken for the hook's answer.
-const DECIDING_FIELDS: [&str; 5] = [
-    "decision",
-    "permissionDecision",
-    "continue",
-    "updatedInput",
-    "systemMessage",
-];
 const OTHER_FIELDS: [&str; 7] = [
     "reason",
     "permissionDecisionReason",
@@ -113,12 +100,17 @@ impl Response {
 pub struct HookOutput {
     output: Output,
     json: Value,
+    is_garbled: bool,
 }
 
 impl From<Output> for HookOutput {
     fn from(output: Output) -> Self {
-        let json = json_in(&output.stdout);
-        Self { output, json }
+        let Printed { json, is_garbled } = answer::find(&output.stdout);
+        Self {
+            output,
+            json,
+            is_garbled,
+        }
     }
 }
 
@@ -141,6 +133,9 @@ impl HookOutput {
     /// What the hook has asked for in vain, in words for the user.
     pub fn unheeded(&self, point: HookPoint) -> Vec<String> {
         let mut remarks = Vec::new();
+        if self.is_garbled {
+            remarks.push("its answer is not valid JSON, so only its decision counts".into());
+        }
         let unknown = self.unknown_fields();
         if !unknown.is_empty() {
             let fields = text::first_few(&unknown, MAX_FIELDS_NAMED);
@@ -151,7 +146,15 @@ impl HookOutput {
         if rewrites && point != HookPoint::PreToolUse {
             remarks.push("`updatedInput` is ignored: it counts only for PreToolUse".into());
         }
+        if point == HookPoint::Stop && !self.text("additionalContext").is_empty() {
+            remarks.push("`additionalContext` is ignored at Stop; block, and give a reason".into());
+        }
         for (name, _) in DECISION_FIELDS {
+            if field(&self.json, name).is_some_and(|decision| !decision.is_string()) {
+                remarks.push(format!(
+                    "`{name}` is ignored: it must be a word, such as deny or ask"
+                ));
+            }
             let decision = self.decision(name);
             let decision = decision.as_str();
             if APPROVALS.contains(&decision) {
@@ -186,10 +189,12 @@ impl HookOutput {
 
     /// The reason, if the hook objects by its status or in JSON.
     fn objection(&self) -> Option<String> {
-        if self.output.status == Some(STATUS_OBJECTION) {
-            return Some(reason_from(&self.output.stderr));
+        let in_json = self.reason_for(&REFUSALS);
+        if self.output.status != Some(STATUS_OBJECTION) {
+            return in_json;
         }
-        self.reason_for(&REFUSALS)
+        let reason = tidy(&self.output.stderr).or(in_json);
+        Some(reason.unwrap_or_else(|| say!(hook_gave_no_reason)))
     }
 
     /// The reason, if the hook has made one of `decisions`.
@@ -221,27 +226,6 @@ impl HookOutput {
         let nested = self.json["hookSpecificOutput"][name].as_str();
         nested.or(self.json[name].as_str()).unwrap_or_default()
     }
-}
-
-/// The whole output as JSON, or else its last line, if that follows some logging and decides.
-fn json_in(stdout: &str) -> Value {
-    let stdout = stdout.trim_start_matches('\u{feff}').trim();
-    if let Ok(json) = serde_json::from_str(stdout) {
-        return json;
-    }
-    let last_line = stdout.lines().last().unwrap_or_default();
-    let json = serde_json::from_str(last_line).unwrap_or_default();
-    let mut names = DECIDING_FIELDS.iter();
-    if names.any(|name| field(&json, name).is_some()) {
-        return json;
-    }
-    Value::Null
-}
-
-/// Claude Code nests some fields, and people also write them at the top.
-fn field<'a>(json: &'a Value, name: &str) -> Option<&'a Value> {
-    let places = [&json["hookSpecificOutput"][name], &json[name]];
-    places.into_iter().find(|value| !value.is_null())
 }
 
 fn reason_from(text: &str) -> String {
