@@ -432,3 +432,20 @@ fn context_from_a_stop_hook_is_named_as_ignored() {
     let run = project.run([], &[]).ok();
     assert_has!(run.stderr, "`additionalContext` is ignored");
 }
+
+#[test]
+fn file_path_has_no_dots() {
+    let project = with_guards(&[runs("Write", RECORD)]);
+    project.sh("mkdir -p deep/er; ln -s deep/er link");
+    let writes = ["deep/../a", "./b/./c", "link/../d"].map(|path| write(path, "x"));
+    project.run(writes, &[]).ok();
+    let inputs = seen(&project);
+    let root = project.root.canonicalize().unwrap();
+    for (index, path) in ["a", "b/c", "deep/d"].into_iter().enumerate() {
+        assert_eq!(
+            inputs[index]["tool_input"]["file_path"],
+            json!(root.join(path))
+        );
+        assert!(project.has(path));
+    }
+}

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{config::Hook, view::CallView};
+use super::{
+    config::Hook,
+    view::{self, CallView},
+};
 use crate::{
     protocol::HookPoint,
     tools::{self, Scope, ToolOutput},
@@ -110,7 +113,7 @@ impl ToolUse<'_> {
             response["interrupted"] = false.into();
         }
         if let Some(path) = view.and_then(|view| view.paths.first()) {
-            response["filePath"] = path.to_string_lossy().into();
+            response["filePath"] = view::without_dots(path).to_string_lossy().into();
         }
         response
     }

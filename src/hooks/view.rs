@@ -1,6 +1,6 @@
 //! A call in the shape that other agents' hooks expect: one file, one change, and their names.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::{
     other_agents::hooks::{AGENT_TOOL, EDIT_TOOL, TWIN_ARGUMENTS, TWIN_TEXTS, WRITE_TOOL},
     protocol::ToolKind,
     tools,
-    workspace::Workspace,
+    workspace::{Workspace, resolve_or_keep},
 };
 
 const MILLISECONDS_PER_SECOND: f64 = 1000.0;
@@ -146,7 +146,8 @@ impl CallView {
     }
 
     fn add_path(&mut self, path: PathBuf, source: Option<String>) {
-        self.add("file_path", path.to_string_lossy().into(), source);
+        let shown = without_dots(&path);
+        self.add("file_path", shown.to_string_lossy().into(), source);
         self.paths.push(path);
     }
 
@@ -178,6 +179,19 @@ impl CallView {
         }
         input
     }
+}
+
+/// A guard compares `file_path` with a folder's name, which `src/../secrets` would slip past.
+///
+/// Only the part up to the last `..` is resolved, so a link after it keeps its name.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let parts: Vec<Component<'_>> = path.components().collect();
+    let Some(last) = parts.iter().rposition(|part| *part == Component::ParentDir) else {
+        return parts.iter().collect();
+    };
+    let mut plain = resolve_or_keep(parts[..=last].iter().collect());
+    plain.extend(&parts[last + 1..]);
+    plain
 }
 
 /// The fields that every view of `call` has. They are made when needed, since one is a whole patch.
