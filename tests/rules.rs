@@ -378,3 +378,32 @@ fn a_switch_is_read_as_in_other_front_matter() {
     project.write(".cursor/rules/style.mdc", rule);
     assert_has!(project.run([], &[]).ok().last().system(), "ALWAYS-TEXT");
 }
+
+#[test]
+fn many_rules_that_do_not_fit_share_one_warning() {
+    let project = Project::new();
+    for n in 0..40 {
+        project.write(
+            &format!(".zero/rules/{n:02}.md"),
+            long_text(10, &n.to_string()),
+        );
+    }
+    let flags = ["--instruction-total-bytes", "100"];
+    let run = project.run([], &flags).ok();
+    assert_eq!(run.stderr.matches("does not fit").count(), 1);
+    assert_has!(
+        run.stderr,
+        "rules/02.md and 37 more",
+        "zero prompt --explain"
+    );
+    let explained = project
+        .zero(&["prompt", "--explain", flags[0], flags[1]])
+        .ok();
+    assert_eq!(
+        explained
+            .stderr
+            .matches(".md: the rule does not fit")
+            .count(),
+        40
+    );
+}

@@ -60,8 +60,8 @@ impl Agent {
 
     pub(super) fn assemble(&self, tools: &[ToolSpec]) -> Prompt {
         let prompt = Prompt::assemble(&self.setup.state, tools);
-        for warning in prompt.findings.all_warnings() {
-            self.events.warn_once(warning.clone());
+        for warning in prompt.findings.summed_up() {
+            self.events.warn_once(warning);
         }
         prompt
     }

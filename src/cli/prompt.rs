@@ -34,7 +34,11 @@ pub async fn run(args: args::PromptArgs, host: &Rc<Host>, console: &mut Console)
 
     let screen = &console.screen;
     let mut warnings = collected.warnings;
-    warnings.extend(report.findings.all_warnings().cloned());
+    if as_json || args.explain {
+        warnings.extend(report.findings.all_warnings().cloned());
+    } else {
+        warnings.extend(report.findings.summed_up());
+    }
     if as_json {
         screen.print_json(&explain::as_json(&report, &warnings));
     } else if args.explain {

@@ -210,7 +210,7 @@ impl Instructions {
         self.sources.report_to(findings);
         let all = self.sources.scoped(self.budgets);
         let (sections, warnings) = self.delivery.sections(&all, self.budgets.listing);
-        findings.lenient_warnings.extend(warnings);
+        findings.scoped_warnings.extend(warnings);
         sections
     }
 
@@ -366,10 +366,15 @@ impl Sources {
         self.chain.report_to(findings);
         self.rules.report_to(findings);
         self.sorted.report_to(findings);
+        let mut of_deeper = Findings::default();
         for deeper in self.deeper.values() {
-            deeper.report_to(findings);
-            deeper.value.rules.report_to(findings);
+            deeper.report_to(&mut of_deeper);
+            deeper.value.rules.report_to(&mut of_deeper);
         }
+        findings
+            .scoped_warnings
+            .extend(of_deeper.all_warnings().cloned());
+        findings.unused.extend(of_deeper.unused);
     }
 }
 

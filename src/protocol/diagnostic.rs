@@ -1,6 +1,12 @@
 //! A warning, with the place that it is about.
 
-use std::{fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use crate::text;
+
+/// A warning that more files share is given once for all of them.
+const MAX_ALIKE_WARNINGS: usize = 5;
+const MAX_FILES_NAMED: usize = 3;
 
 /// Something that the user should know and that does not stop the work.
 ///
@@ -31,13 +37,53 @@ pub struct Findings {
     pub warnings: Vec<Diagnostic>,
     /// These are shown like the others, and fail nothing.
     pub lenient_warnings: Vec<Diagnostic>,
+    /// These come of the paths that a run has touched, so `zero prompt` cannot repeat them.
+    pub scoped_warnings: Vec<Diagnostic>,
     pub unused: Vec<Unused>,
 }
 
 impl Findings {
     pub fn all_warnings(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.of_prompt().chain(&self.scoped_warnings)
+    }
+
+    /// Like `all_warnings`, with one warning in place of many that say the same of different files.
+    pub fn summed_up(&self) -> Vec<Diagnostic> {
+        let mut files_of: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for warning in self.of_prompt() {
+            if let Some(path) = &warning.path {
+                let files = files_of.entry(&warning.message).or_default();
+                files.push(path.display().to_string());
+            }
+        }
+        for files in files_of.values_mut() {
+            files.dedup();
+        }
+        files_of.retain(|_, files| files.len() > MAX_ALIKE_WARNINGS);
+
+        let mut summed = Vec::new();
+        for warning in self.of_prompt() {
+            match files_of.get_mut(warning.message.as_str()) {
+                None => summed.push(warning.clone()),
+                Some(files) if files.is_empty() => {}
+                Some(files) => {
+                    summed.push(sum_of(files, &warning.message));
+                    files.clear();
+                }
+            }
+        }
+        summed.extend_from_slice(&self.scoped_warnings);
+        summed
+    }
+
+    fn of_prompt(&self) -> impl Iterator<Item = &Diagnostic> {
         self.warnings.iter().chain(&self.lenient_warnings)
     }
+}
+
+fn sum_of(files: &[String], message: &str) -> Diagnostic {
+    let files = text::first_few(files, MAX_FILES_NAMED);
+    format!("{files}: {message} (`zero prompt --explain` names each file)").into()
 }
 
 impl Diagnostic {

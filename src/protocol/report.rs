@@ -131,6 +131,7 @@ impl Mask for PromptReport {
             .warnings
             .iter_mut()
             .chain(&mut findings.lenient_warnings)
+            .chain(&mut findings.scoped_warnings)
         {
             warning.message.mask();
         }

@@ -124,7 +124,7 @@ impl Examination {
         let count = from_servers.count() + report.deferred_tools.len();
         self.pass("mcp", counted(count, "tool"));
 
-        for warning in report.findings.all_warnings().cloned() {
+        for warning in report.findings.summed_up() {
             events.warn(warning);
         }
         let bytes = grouped(report.text.len() as u64);

@@ -272,8 +272,8 @@ impl Session {
     async fn describe_prompt(&self) -> Result<()> {
         let setup = self.agent.setup();
         let report = report_prompt(&setup.state, &setup.tools, Depth::Project).await;
-        for warning in report.findings.all_warnings() {
-            self.events.warn_once(warning.clone());
+        for warning in report.findings.summed_up() {
+            self.events.warn_once(warning);
         }
         self.events.send(Event::PromptReport(Box::new(report)));
         Ok(())
