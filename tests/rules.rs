@@ -407,3 +407,16 @@ fn many_rules_that_do_not_fit_share_one_warning() {
         40
     );
 }
+
+#[test]
+fn a_command_that_names_a_folder_brings_the_rules_whose_globs_start_there() {
+    for command in ["ls db", "cat db/*.sql", "ls db/old"] {
+        let project = Project::new();
+        project.write(".claude/rules/sql.md", SQL_RULE);
+        project.write("db/old/notes.txt", "");
+        project.write("web/a", "");
+        let script = [bash("ls . web db/old/notes.txt"), bash(command)];
+        let run = project.run(script, &[]).ok();
+        assert_eq!(sent(&run, "NEVER-DROP"), [0, 0, 1], "{command}");
+    }
+}

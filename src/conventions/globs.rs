@@ -13,6 +13,7 @@ use crate::text::split_outside_brackets;
 /// More than any rule needs. Each pattern costs time when the set is compiled.
 const MAX_PATTERNS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 512;
+pub const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// Globs from one folder down, as a rule's front matter gives them.
 ///
@@ -85,6 +86,28 @@ impl PathGlobs {
             self.included.globs.is_empty() || self.included.covers(relative).unwrap_or(true);
         is_included && !self.excluded.covers(relative).unwrap_or(false)
     }
+
+    /// Whether a glob is about the files in `folder`, as `db/**/*.sql` is for `db` and `db/new`.
+    pub fn are_about(&self, folder: &Path) -> bool {
+        let Ok(relative) = folder.strip_prefix(&self.base) else {
+            return false;
+        };
+        let mut globs = self.included.globs.iter();
+        globs.any(|glob| starts_in(glob.glob(), relative))
+            && !self.excluded.covers(relative).unwrap_or(false)
+    }
+}
+
+/// A glob that starts with a wildcard names no folder, so only a file calls for its rule.
+fn starts_in(glob: &str, folder: &Path) -> bool {
+    let Some(first_wildcard) = glob.find(WILDCARDS) else {
+        return false;
+    };
+    let Some(slash) = glob[..first_wildcard].rfind('/') else {
+        return false;
+    };
+    let start = Path::new(&glob[..slash]);
+    folder == start || (folder.starts_with(start) && glob[slash..].starts_with("/**"))
 }
 
 impl LazySet {

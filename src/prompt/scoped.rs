@@ -1,7 +1,7 @@
 //! Instructions that are no part of the system prompt, and the paths that call for them.
 //!
 //! These are the files of deeper folders, the rules with paths, and the rest of each file that was
-//! cut. Nothing here does I/O.
+//! cut. Nothing here reads a file.
 
 use std::path::Path;
 
@@ -110,7 +110,11 @@ impl<'a> Scoped<'a> {
         }
         match self.reach {
             GovernedPaths::Folder(folder) => path.starts_with(folder),
-            GovernedPaths::Globs(all) => all.iter().any(|globs| globs.matches(path)),
+            GovernedPaths::Globs(all) => all.iter().any(|globs| {
+                // The `stat` comes last, since few paths get that far.
+                globs.matches(path)
+                    || (touch == Touch::Read && globs.are_about(path) && path.is_dir())
+            }),
         }
     }
 

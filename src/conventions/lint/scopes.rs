@@ -1,9 +1,7 @@
 //! `dead-scope`: which files of the project a rule's globs match.
 
 use super::tree::{self, Tree};
-use crate::conventions::PathGlobs;
-
-const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+use crate::conventions::{PathGlobs, globs::WILDCARDS};
 
 /// The paths that `globs` match, perhaps some of them twice. They start from the folder `base`.
 pub fn matches<'a>(
