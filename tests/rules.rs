@@ -420,3 +420,16 @@ fn a_command_that_names_a_folder_brings_the_rules_whose_globs_start_there() {
         assert_eq!(sent(&run, "NEVER-DROP"), [0, 0, 1], "{command}");
     }
 }
+
+#[test]
+fn choices_in_a_glob_may_be_written_in_other_ways() {
+    for glob in ["**/*.{psql, sql}", "**/*.@(psql|sql)"] {
+        let project = Project::new();
+        project.write(
+            ".cursor/rules/sql.mdc",
+            format!("---\nglobs: {glob}\n---\nNEVER-DROP"),
+        );
+        assert!(was_held(&write_twice(&project, "db/1.sql", &[])), "{glob}");
+        project.zero(&["lint"]).ok();
+    }
+}

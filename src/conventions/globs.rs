@@ -190,10 +190,25 @@ fn patterns_on_line(line: &str) -> Vec<String> {
     for piece in split_outside_brackets(line, ',') {
         let pattern = piece.trim_matches(['"', '\'', '“', '”', '‘', '’']);
         if !pattern.is_empty() && !pattern.starts_with('#') {
-            patterns.push(pattern.to_owned());
+            patterns.push(with_plain_choices(pattern));
         }
     }
     patterns
+}
+
+/// People also write `*.{ts,tsx}` as `*.{ts, tsx}` and as `*.@(ts|tsx)`.
+fn with_plain_choices(pattern: &str) -> String {
+    let mut plain = String::new();
+    let mut rest = pattern;
+    while let Some((before, after)) = rest.split_once("@(")
+        && let Some((choices, after)) = after.split_once(')')
+    {
+        plain += &format!("{before}{{{}}}", choices.replace('|', ","));
+        rest = after;
+    }
+    plain += rest;
+    // A comma outside brackets has ended the pattern already.
+    plain.replace(", ", ",")
 }
 
 #[cfg(test)]
@@ -215,6 +230,8 @@ mod tests {
             ("./db/", "db/new/1.sql", true),
             ("/a.ts", "web/a.ts", false),
             ("*.{ts,tsx}, *.js", "web/a.tsx", true),
+            ("**/*.{ts, tsx}", "web/a.tsx", true),
+            ("@(web|api)/*.@(ts|js)", "api/a.js", true),
             ("[*.ts, \"*.js\"]", "a.js", true),
             ("- *.ts # the web\n- *.js", "a.ts", true),
             ("[*.ts, *.js] # the web", "a.js", true),
