@@ -433,3 +433,36 @@ fn choices_in_a_glob_may_be_written_in_other_ways() {
         project.zero(&["lint"]).ok();
     }
 }
+
+#[test]
+fn a_text_that_a_deeper_folder_repeats_is_sent_once() {
+    let plain = "NEVER-DROP a column.";
+    let at_root = ".claude/rules/sql.md";
+    for files in [
+        [(at_root, SQL_RULE), ("db/AGENTS.md", plain)],
+        [(at_root, plain), ("db/AGENTS.md", plain)],
+        [(at_root, SQL_RULE), ("db/.zero/rules/sql.md", plain)],
+        [
+            (at_root, SQL_RULE),
+            ("db/AGENTS.md", "@../.claude/rules/sql.md"),
+        ],
+    ] {
+        let project = Project::new();
+        for (path, text) in files {
+            project.write(path, text);
+        }
+        let run = write_twice(&project, "db/1.sql", &[]);
+        assert_eq!(sent(&run, "NEVER-DROP")[1..], [1, 1], "{files:?}");
+    }
+}
+
+#[test]
+fn a_copy_is_still_sent_where_the_first_text_does_not_apply() {
+    let project = Project::new();
+    project.write(".claude/rules/sql.md", SQL_RULE);
+    project.write("db/AGENTS.md", "NEVER-DROP a column.");
+    let script = [write("db/1.sql", "x"), write("db/notes.txt", "x")];
+    let run = project.run(script, &[]).ok();
+    assert!(!project.has("db/notes.txt"));
+    assert_has!(run.last().last(), "under db/", "NEVER-DROP");
+}

@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     budget,
-    scoped::{LEFT_OUT_SECTION, Scoped, Touch},
+    scoped::{self, LEFT_OUT_SECTION, Scoped, Touch},
     update::{self, SectionDigests},
 };
 use crate::{conventions::Fitted, protocol::Diagnostic, text::estimate_tokens};
@@ -75,11 +75,23 @@ impl Delivery {
             .or_insert(DeliveryForm::Whole);
     }
 
-    /// Makes due what applies to `path`, as far as the round's `room` for such a touch goes.
+    /// What a touch of `path` calls for, with each text once.
+    pub fn texts_for<'a>(
+        &self,
+        mut all: Vec<Scoped<'a>>,
+        path: &Path,
+        touch: Touch,
+    ) -> Vec<Scoped<'a>> {
+        all.retain(|scoped| scoped.applies(path, touch));
+        scoped::drop_copies(&mut all, |scoped| self.due.contains_key(&scoped.name()));
+        all
+    }
+
+    /// Makes `texts` due, as far as the round's `room` for such a touch goes.
     ///
     /// What a read finds no room for comes with a later touch. A write cannot wait for that.
-    pub fn touch(&mut self, all: &[Scoped<'_>], path: &Path, touch: Touch, room: usize) {
-        for scoped in all.iter().filter(|scoped| scoped.applies(path, touch)) {
+    pub fn touch(&mut self, texts: &[Scoped<'_>], touch: Touch, room: usize) {
+        for scoped in texts {
             let Entry::Vacant(entry) = self.due.entry(scoped.name()) else {
                 continue;
             };
@@ -98,19 +110,11 @@ impl Delivery {
         }
     }
 
-    /// The files whose instructions govern a write to `path`, and that a model with the `known`
-    /// sections has not seen. `touch` must come first.
-    pub fn unseen<'a>(
-        &mut self,
-        all: &[Scoped<'a>],
-        path: &Path,
-        known: &SectionDigests,
-    ) -> Vec<&'a Fitted> {
+    /// The files of the `texts` for a write that a model with the `known` sections has not seen.
+    /// `touch` must come first.
+    pub fn unseen<'a>(&mut self, texts: &[Scoped<'a>], known: &SectionDigests) -> Vec<&'a Fitted> {
         let mut files = Vec::new();
-        for scoped in all
-            .iter()
-            .filter(|scoped| scoped.applies(path, Touch::Write))
-        {
+        for scoped in texts {
             let name = scoped.name();
             let is_excused = self.due.get(&name) == Some(&DeliveryForm::LeftOut { is_told: true });
             if !is_excused && known.get(&name) != Some(&update::digest(&scoped.text())) {

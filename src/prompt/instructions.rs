@@ -127,7 +127,8 @@ impl Instructions {
         };
         self.load_folders_above(settings, &path);
         let all = self.sources.scoped(self.budgets);
-        self.delivery.touch(&all, &path, touch, self.budgets.round);
+        let texts = self.delivery.texts_for(all, &path, touch);
+        self.delivery.touch(&texts, touch, self.budgets.round);
     }
 
     /// The files whose instructions govern a write to `paths`, and that a model with the `known`
@@ -146,9 +147,10 @@ impl Instructions {
             };
             self.load_folders_above(settings, &path);
             let all = self.sources.scoped(self.budgets);
+            let texts = self.delivery.texts_for(all, &path, Touch::Write);
             self.delivery
-                .touch(&all, &path, Touch::Write, self.budgets.round);
-            let unseen = self.delivery.unseen(&all, &path, known);
+                .touch(&texts, Touch::Write, self.budgets.round);
+            let unseen = self.delivery.unseen(&texts, known);
             for file in unseen.into_iter().chain(&self.round.changed) {
                 if !self.round.has_written(file) {
                     labels.insert(file.label.clone());
@@ -345,18 +347,22 @@ impl Sources {
 
     /// Every text that a path could call for, the outer ones first.
     fn scoped(&self, budgets: Budgets) -> Vec<Scoped<'_>> {
-        let mut all: Vec<Scoped<'_>> = self.sorted.scoped.iter().map(Scoped::rule).collect();
+        let mut of_deeper = Vec::new();
         for (path, deeper) in &self.deeper {
             let deeper = &deeper.value;
             for file in &deeper.files {
                 if !self.is_brought_from_above(path, file) {
-                    all.push(Scoped::deeper_file(file, path, &deeper.label));
+                    of_deeper.push(Scoped::deeper_file(file, path, &deeper.label));
                 }
             }
-            all.extend(deeper.rules.scoped.iter().map(Scoped::rule));
+            of_deeper.extend(deeper.rules.scoped.iter().map(Scoped::rule));
         }
         let used = self.in_prompt().map(|file| file.text.len()).sum();
         let in_prompt: Vec<&Fitted> = self.of_user().into_iter().chain(self.in_prompt()).collect();
+        // A deeper folder is loaded with only the chain in view.
+        of_deeper.retain(|scoped| !in_prompt.iter().any(|file| scoped.file.is_copy_of(file)));
+        let mut all: Vec<Scoped<'_>> = self.sorted.scoped.iter().map(Scoped::rule).collect();
+        all.append(&mut of_deeper);
         scoped::add_rests(&mut all, &in_prompt, &self.root, used, budgets);
         all
     }

@@ -3,7 +3,12 @@
 //! These are the files of deeper folders, the rules with paths, and the rest of each file that was
 //! cut. Nothing here reads a file.
 
-use std::path::Path;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    ptr,
+};
 
 use super::{budget::Budgets, rules::ScopedRule, sections::instruction_file};
 use crate::{
@@ -103,9 +108,13 @@ impl<'a> Scoped<'a> {
         }
     }
 
+    pub fn is_rest(&self) -> bool {
+        matches!(self.part, ScopedKind::Rest { .. })
+    }
+
     /// A run that only reads is never sent the rest of a file.
     pub fn applies(&self, path: &Path, touch: Touch) -> bool {
-        if matches!(self.part, ScopedKind::Rest { .. }) && touch != Touch::Write {
+        if self.is_rest() && touch != Touch::Write {
             return false;
         }
         match self.reach {
@@ -140,6 +149,38 @@ impl<'a> Scoped<'a> {
             }
         }
     }
+}
+
+/// Of `texts`, which all apply to one path, drops those that another one holds or imports.
+///
+/// A text that `is_due` always stays, and stands for its copies.
+pub fn drop_copies(texts: &mut Vec<Scoped<'_>>, is_due: impl Fn(&Scoped<'_>) -> bool) {
+    if texts.len() < 2 {
+        return;
+    }
+    let mut starts = Vec::new();
+    for text in texts.iter().filter(|text| !text.is_rest()) {
+        starts.push((is_due(text), text.file));
+    }
+    starts.sort_by_key(|(is_due, file)| Reverse((*is_due, file.origins.len())));
+
+    let mut first_with_text: BTreeMap<&str, &Fitted> = BTreeMap::new();
+    let mut imported = BTreeSet::new();
+    // By address, since one file may be both a rule and the instructions of the folder of rules.
+    let mut copies = BTreeSet::new();
+    for (is_due, file) in starts {
+        let first = first_with_text.get(&*file.own_text);
+        let is_repeat = first.is_some_and(|first| file.is_copy_of(first));
+        let mut origins = file.origins.iter();
+        let is_imported = origins.all(|origin| imported.contains(origin.real.as_path()));
+        if !is_due && (is_repeat || is_imported) {
+            copies.insert(ptr::from_ref(file));
+        } else {
+            first_with_text.entry(&file.own_text).or_insert(file);
+            imported.extend(file.delivered_paths().skip(1));
+        }
+    }
+    texts.retain(|text| !copies.contains(&ptr::from_ref(text.file)));
 }
 
 /// Adds the rest of each file that was cut, within what the system prompt leaves of the total.
