@@ -466,3 +466,56 @@ fn a_copy_is_still_sent_where_the_first_text_does_not_apply() {
     assert!(!project.has("db/notes.txt"));
     assert_has!(run.last().last(), "under db/", "NEVER-DROP");
 }
+
+/// Lengthens a line of a `long_text` in AGENTS.md, which moves the cut.
+fn edit_of_rule(number: usize, addition: &str) -> Reply {
+    let old = format!("Rule {number:04}: keep it tidy.");
+    let new = format!("{old}\n{addition}");
+    call(
+        "edit_file",
+        json!({"path": "AGENTS.md", "old_text": old, "new_text": new}),
+    )
+}
+
+/// A cut AGENTS.md, and the calls with which the model gets its rest and then edits it once.
+fn editing_a_cut_file() -> (Project, Vec<Reply>) {
+    let project = Project::new();
+    project.write("AGENTS.md", long_text(400, "LAST-RULE\n"));
+    let script = vec![
+        write("a", "x"),
+        edit_of_rule(1, "- One more rule, and a long one."),
+    ];
+    (project, script)
+}
+
+#[test]
+fn the_rest_of_a_file_that_the_model_edits_is_sent_again_only_when_it_moves_on() {
+    let (project, mut script) = editing_a_cut_file();
+    script.extend([
+        edit_of_rule(350, "- SECOND"),
+        write("a", "first"),
+        write("a", "second"),
+    ]);
+    let run = project.run(script, &[]).ok();
+    assert_has!(project.read("AGENTS.md"), "One more rule", "SECOND");
+    assert_eq!(sent(&run, "LAST-RULE"), [0, 1, 1, 1, 2, 2]);
+    assert_has!(run.results()[3], HELD);
+    assert_lacks!(run.last().raw, "no longer applies");
+}
+
+#[test]
+fn what_a_command_adds_to_a_file_that_the_model_edits_is_sent_at_once() {
+    let (project, mut script) = editing_a_cut_file();
+    script.push(bash("echo new-rule | tr a-z A-Z >>AGENTS.md"));
+    let run = project.run(script, &[]).ok();
+    assert_eq!(sent(&run, "NEW-RULE"), [0, 0, 0, 1]);
+}
+
+#[test]
+fn an_import_that_the_model_adds_to_a_cut_file_is_sent_at_once() {
+    let (project, mut script) = editing_a_cut_file();
+    project.write("more.md", "IMPORTED-RULE");
+    script.push(edit_of_rule(350, "\n@more.md\n"));
+    let run = project.run(script, &[]).ok();
+    assert_eq!(sent(&run, "IMPORTED-RULE"), [0, 0, 0, 1]);
+}

@@ -45,6 +45,8 @@ enum DeliveryForm {
 pub struct ScopedSection {
     pub name: String,
     pub text: String,
+    /// Whether a model that has an older text of it keeps that for now.
+    pub is_deferred: bool,
 }
 
 impl Delivery {
@@ -172,6 +174,7 @@ impl Delivery {
                 Some(DeliveryForm::Whole) => sections.push(ScopedSection {
                     name,
                     text: scoped.text(),
+                    is_deferred: false,
                 }),
                 Some(DeliveryForm::LeftOut { .. }) => {
                     left_out.push(format!("- {}", scoped.file.path_for_model));
@@ -184,6 +187,7 @@ impl Delivery {
             sections.push(ScopedSection {
                 name: LEFT_OUT_SECTION.into(),
                 text: say!(instructions_left_out, list),
+                is_deferred: false,
             });
         }
         (sections, warnings)

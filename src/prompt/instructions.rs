@@ -3,10 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    slice,
 };
 
 use super::{
     budget::Budgets,
+    deferral::Deferrals,
     delivery::{Delivery, ScopedSection},
     inventory::{Inventory, WaitingFile},
     rules::SortedRules,
@@ -32,6 +34,7 @@ pub struct Instructions {
     budgets: Budgets,
     sources: Sources,
     delivery: Delivery,
+    deferrals: Deferrals,
     round: RoundOfCalls,
 }
 
@@ -83,6 +86,7 @@ impl Instructions {
             budgets,
             sources,
             delivery: Delivery::default(),
+            deferrals: Deferrals::default(),
             round: RoundOfCalls::default(),
         }
     }
@@ -112,7 +116,21 @@ impl Instructions {
             changed |= self.sources.refresh_chain(settings, self.budgets);
             changed |= self.sources.refresh_deeper(settings, self.budgets);
         }
+        self.check_deferrals();
         changed
+    }
+
+    fn check_deferrals(&mut self) {
+        if !self.deferrals.is_empty() {
+            self.deferrals.check(&self.sources.scoped(self.budgets));
+        }
+    }
+
+    /// A call works on `paths`, so the rests that wait while other files are edited are sent now.
+    fn turn_to(&mut self, paths: &[PathBuf]) {
+        if self.deferrals.turn_to(paths) {
+            self.delivery.note_news();
+        }
     }
 
     pub fn start_round(&mut self) {
@@ -125,6 +143,7 @@ impl Instructions {
         let Some(path) = among_conventions(settings, path) else {
             return;
         };
+        self.turn_to(slice::from_ref(&path));
         self.load_folders_above(settings, &path);
         let all = self.sources.scoped(self.budgets);
         let texts = self.delivery.texts_for(all, &path, touch);
@@ -140,6 +159,8 @@ impl Instructions {
         known: &SectionDigests,
     ) -> BTreeSet<String> {
         self.notice_changes(settings);
+        self.check_deferrals();
+        self.turn_to(paths);
         let mut labels = BTreeSet::new();
         for path in paths {
             let Some(path) = among_conventions(settings, path) else {
@@ -147,9 +168,13 @@ impl Instructions {
             };
             self.load_folders_above(settings, &path);
             let all = self.sources.scoped(self.budgets);
-            let texts = self.delivery.texts_for(all, &path, Touch::Write);
+            let mut texts = self.delivery.texts_for(all, &path, Touch::Write);
             self.delivery
                 .touch(&texts, Touch::Write, self.budgets.round);
+            texts.retain(|scoped| {
+                let name = scoped.name();
+                !(self.deferrals.contains(&name) && known.contains_key(&name))
+            });
             let unseen = self.delivery.unseen(&texts, known);
             for file in unseen.into_iter().chain(&self.round.changed) {
                 if !self.round.has_written(file) {
@@ -159,6 +184,8 @@ impl Instructions {
         }
         if labels.is_empty() {
             self.round.written.extend(paths.iter().cloned());
+            self.deferrals
+                .begin(&self.sources.scoped(self.budgets), paths, known);
         }
         labels
     }
@@ -211,7 +238,10 @@ impl Instructions {
     pub fn sections(&self, findings: &mut Findings) -> Vec<ScopedSection> {
         self.sources.report_to(findings);
         let all = self.sources.scoped(self.budgets);
-        let (sections, warnings) = self.delivery.sections(&all, self.budgets.listing);
+        let (mut sections, warnings) = self.delivery.sections(&all, self.budgets.listing);
+        for section in &mut sections {
+            section.is_deferred = self.deferrals.contains(&section.name);
+        }
         findings.scoped_warnings.extend(warnings);
         sections
     }

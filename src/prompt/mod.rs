@@ -10,6 +10,7 @@
 //! Instructions that depend on a path are `scoped`, and `delivery` says when they are sent.
 
 mod budget;
+mod deferral;
 mod delivery;
 mod ecosystem;
 mod family;
@@ -118,10 +119,20 @@ impl Prompt {
     /// Returns the message that brings a model up to date from `digests`, if it is behind.
     pub fn update_from(&self, digests: &SectionDigests) -> Option<Update> {
         let mut current = self.tracked();
-        for ScopedSection { name, text } in &self.scoped {
-            current.push(TrackedSection { name, text });
+        let mut deferred = Vec::new();
+        for ScopedSection {
+            name,
+            text,
+            is_deferred,
+        } in &self.scoped
+        {
+            if *is_deferred && digests.contains_key(name) {
+                deferred.push(name.as_str());
+            } else {
+                current.push(TrackedSection { name, text });
+            }
         }
-        Update::between(digests, &current)
+        Update::between(digests, &current, &deferred)
     }
 
     /// Whether a stored system prompt or update holds only this prompt's sections, and facts.

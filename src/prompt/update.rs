@@ -27,8 +27,14 @@ pub struct Update {
 
 impl Update {
     /// Compares what a model has, as `known`, with the `current` sections. `None` means that they agree.
-    pub(super) fn between(known: &SectionDigests, current: &[TrackedSection<'_>]) -> Option<Self> {
-        let now = digests(current);
+    ///
+    /// The sections that are `deferred` stay as the model has them.
+    pub(super) fn between(
+        known: &SectionDigests,
+        current: &[TrackedSection<'_>],
+        deferred: &[&str],
+    ) -> Option<Self> {
+        let mut now = digests(current);
         let mut names = Vec::new();
         let mut texts = Vec::new();
         for section in current {
@@ -37,8 +43,10 @@ impl Update {
                 texts.push(announce(section));
             }
         }
-        for name in known.keys() {
-            if !now.contains_key(name) {
+        for (name, digest) in known {
+            if deferred.contains(&name.as_str()) {
+                now.insert(name.clone(), digest.clone());
+            } else if !now.contains_key(name) {
                 names.push(name.clone());
                 texts.push(say!(section_removed, name));
             }
