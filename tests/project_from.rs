@@ -186,3 +186,12 @@ fn the_next_run_removes_a_copy_that_a_kill_has_left() {
     project.prompt(&FROM_BASE);
     assert_eq!(copies_left(&project), 0);
 }
+
+#[test]
+fn settings_that_are_passed_over_name_the_flag_that_was_given() {
+    let project = Project::new();
+    project.write(".claude/settings.json", "{}");
+    project.sh("git add -A; git -c user.name=t -c user.email=t@example.com commit -qm start");
+    let report = project.prompt(&["--project-from", "HEAD"]);
+    assert_has!(report["unused"], "--project-from is on");
+}

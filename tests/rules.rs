@@ -519,3 +519,22 @@ fn an_import_that_the_model_adds_to_a_cut_file_is_sent_at_once() {
     let run = project.run(script, &[]).ok();
     assert_eq!(sent(&run, "IMPORTED-RULE"), [0, 0, 0, 1]);
 }
+
+#[test]
+fn a_rule_whose_link_leads_nowhere_is_named() {
+    let project = Project::new();
+    project.sh("mkdir -p .claude/rules; ln -s gone.md .claude/rules/a.md");
+    let checked = project.zero(&["prompt", "--check"]).ok();
+    assert_has!(checked.stderr, ".claude/rules/a.md: it is skipped");
+}
+
+#[test]
+fn a_rule_in_the_users_own_folder_is_named_as_unused() {
+    let project = Project::new();
+    project.write_user("rules/style.md", "Be brief.");
+    assert_has!(
+        project.prompt(&[])["unused"],
+        "rules/style.md",
+        "outside a project"
+    );
+}

@@ -6,7 +6,7 @@ use crate::{other_agents::skills as claude, settings::Settings};
 
 /// In any folder of the chain, these hold `skills/`, `agents/` and `commands/`.
 pub const OWN_FOLDERS: [&str; 2] = [".zero", ".agents"];
-const SHARED_HOME_FOLDER: &str = ".agents";
+pub const SHARED_HOME_FOLDER: &str = ".agents";
 
 /// Whose a file is, which decides where its links and imports may lead.
 #[derive(Debug, Clone, Copy, PartialEq)]

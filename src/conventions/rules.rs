@@ -118,10 +118,21 @@ fn files_of(
     let mut files = Vec::new();
     let mut skipped = Vec::new();
     if is_inside(folder, &workspace.root) {
-        for (count, entry) in builder.build().flatten().enumerate() {
-            let path = entry.into_path();
+        for (count, entry) in builder.build().enumerate() {
+            let path = match entry {
+                Ok(entry) => entry.into_path(),
+                Err(error) => {
+                    if let Some(path) = path_at_fault(&error) {
+                        let message = "it is skipped: it leads nowhere, or cannot be read";
+                        watch
+                            .warnings
+                            .push(Diagnostic::in_file(workspace.label(path), message));
+                    }
+                    continue;
+                }
+            };
             let label = workspace.label(&path);
-            if count == MAX_ENTRIES {
+            if count >= MAX_ENTRIES {
                 let message = format!("only {MAX_ENTRIES} files of the folder are read");
                 watch
                     .warnings
@@ -152,6 +163,15 @@ fn files_of(
             .push(Diagnostic::in_file(workspace.label(&path), message));
     }
     files
+}
+
+/// `None` for a link that leads back up, which loses no rule.
+fn path_at_fault(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => path_at_fault(err),
+        _ => None,
+    }
 }
 
 fn is_inside(path: &Path, root: &Path) -> bool {

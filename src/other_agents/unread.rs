@@ -147,7 +147,7 @@ pub struct UnreadOfUser {
 pub const OF_USER: [UnreadOfUser; 2] = [
     UnreadOfUser {
         folder: CLAUDE_FOLDER,
-        paths: &["rules", "output-styles"],
+        paths: &["output-styles"],
     },
     UnreadOfUser {
         folder: CODEX_FOLDER,

@@ -82,7 +82,11 @@ pub fn merge(
         claude.pass_over_project(workspace, "--no-other-agents");
     } else if no_project == Some(true) {
         claude = ImportedSettings::read(host, workspace, None);
-        claude.pass_over_project(workspace, "--no-project");
+        let flag = match stronger.setup.project_from {
+            Some(_) => "--project-from",
+            None => "--no-project",
+        };
+        claude.pass_over_project(workspace, flag);
     } else {
         claude = ImportedSettings::read(host, workspace, Some(store));
     }

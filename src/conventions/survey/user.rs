@@ -2,7 +2,7 @@
 
 use super::{CATALOG_FOLDERS, Survey, TURNED_OFF};
 use crate::{
-    conventions::names,
+    conventions::{names, places},
     other_agents::{instructions as foreign, skills as foreign_skills, unread},
 };
 
@@ -17,6 +17,7 @@ impl Survey<'_> {
             }
         }
 
+        self.name_rules_of_user();
         let why = format!(
             "zero does not read it; your files for zero go in {}",
             host.config_dir().display()
@@ -29,6 +30,22 @@ impl Survey<'_> {
         }
         for path in unread::IN_HOME {
             self.name_all(&host.home.join(path), &why);
+        }
+    }
+
+    fn name_rules_of_user(&mut self) {
+        let host = &self.settings.host;
+        let why = format!(
+            "zero does not read rules outside a project; import this one in {}",
+            host.config_dir().join("AGENTS.md").display()
+        );
+        let folders = [
+            host.config_dir(),
+            host.home.join(places::SHARED_HOME_FOLDER),
+            foreign_skills::user_folder(host),
+        ];
+        for folder in folders {
+            self.name_all(&folder.join("rules"), &why);
         }
     }
 
