@@ -1,6 +1,6 @@
 //! From the settings to a provider that is ready for requests.
 
-use std::rc::Rc;
+use std::{cell::RefCell, rc::Rc};
 
 use super::{
     Provider, choose,
@@ -139,6 +139,7 @@ impl Connector<'_> {
             max_retries: self.choice.max_retries,
             server: None,
             findings: Rc::default(),
+            memo: RefCell::default(),
         })
     }
 

@@ -8,6 +8,9 @@ use crate::message::{AssistantMessage, Content, Message};
 /// Nine alphanumerics are the one shape of call id that every vendor accepts.
 const PORTABLE_ID_LENGTH: usize = 9;
 
+/// A message as one endpoint accepts it. Most are borrowed as they are.
+pub type FittedMessage<'a> = Cow<'a, Message>;
+
 fn is_portable_id(id: &str) -> bool {
     id.len() == PORTABLE_ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
@@ -23,7 +26,7 @@ pub fn fresh_call_id() -> String {
 /// Another model's reasoning is dropped and its calls are renumbered, since vendors want ids that
 /// are unique and of their own shape. What becomes of a message depends only on the ones before
 /// it, so each request still extends the last.
-pub fn for_endpoint<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<Cow<'a, Message>> {
+pub fn for_endpoint<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<FittedMessage<'a>> {
     let origin = endpoint.origin();
     // From old to new, for the calls of the latest reply.
     let mut new_ids: HashMap<&str, String> = HashMap::new();

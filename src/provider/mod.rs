@@ -26,7 +26,11 @@ mod undercount;
 mod wait;
 pub mod wire;
 
-use std::{borrow::Cow, cell::Cell, rc::Rc};
+use std::{
+    borrow::Cow,
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 use crate::{
     message::{AssistantMessage, Block, Content, Message, Usage},
@@ -36,7 +40,7 @@ use crate::{
 };
 use stream::{StreamReader, StreamedResponse};
 use transport::Transport;
-use wire::RefusedParts;
+use wire::{Memo, RefusedParts};
 
 pub use connect::Connector;
 pub use credentials::key_variables;
@@ -96,8 +100,8 @@ fn is_commentary(block: &Block) -> bool {
 
 /// One model at one service, ready for requests.
 ///
-/// It keeps nothing of a conversation, so each request brings all of it. Clones share their
-/// connections, and what has been found out about the service.
+/// Each request brings its whole conversation. Clones share their connections, and what has been
+/// found out about the service.
 #[derive(Clone)]
 pub struct Provider {
     pub endpoint: Endpoint,
@@ -108,6 +112,7 @@ pub struct Provider {
     /// A managed server stops when the last provider that uses it is dropped.
     server: Option<Rc<Service>>,
     findings: Rc<ServiceQuirks>,
+    memo: RefCell<Memo>,
 }
 
 /// What a session has found out about its service. The user is told of each thing once.
@@ -249,7 +254,7 @@ impl Provider {
     ) -> Result<StreamedResponse, Fault> {
         let refused = &self.findings.refused;
         loop {
-            let mut outgoing = wire::build(&self.endpoint, request, continuation);
+            let mut outgoing = self.spell(request, continuation);
             let optional_parts = refused.remove_from(&mut outgoing);
             let reader = StreamReader::new(&self.endpoint, &self.transport, events)
                 .expecting(wire::Expectation::of(&self.endpoint, request));
@@ -276,6 +281,11 @@ impl Provider {
                 ));
             }
         }
+    }
+
+    fn spell(&self, request: &Request<'_>, continuation: Option<&str>) -> wire::Outgoing {
+        let mut memo = self.memo.borrow_mut();
+        wire::build(&self.endpoint, request, continuation, &mut memo)
     }
 
     fn report_undercount(&self, sent: u64, counted: u64, events: &EventSender) {

@@ -1,5 +1,7 @@
 //! What a model is asked.
 
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use crate::message::{Message, ToolSpec};
@@ -8,7 +10,7 @@ use crate::message::{Message, ToolSpec};
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub system: &'a str,
-    pub tools: &'a [ToolSpec],
+    pub tools: &'a Rc<[ToolSpec]>,
     /// Whether a name that a model writes means one of zero's own tools, on offer or not.
     pub is_built_in: fn(&str) -> bool,
     pub messages: &'a [Message],

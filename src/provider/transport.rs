@@ -145,14 +145,13 @@ impl Transport {
         self.idle_timeout.saturating_mul(KEEP_ALIVE_FACTOR)
     }
 
-    /// Takes `outgoing` by value, so that a long history is not held twice during the wait.
+    /// Takes `outgoing` by value, so that images are not held twice during the wait.
     fn build(&self, endpoint: &Endpoint, mut outgoing: Outgoing) -> RequestBuilder {
         if let Some(site) = &endpoint.site {
             site.adapt(&mut outgoing, &endpoint.model, &endpoint.base_url);
         }
         let url = endpoint.url(&outgoing.path);
-        // Serializing a `Value` cannot fail.
-        let body = serde_json::to_vec(&outgoing.body).unwrap_or_default();
+        let body = outgoing.encode();
         let mut request = self.client.post(url);
         request = request.header(CONTENT_TYPE, "application/json");
         let mut own_headers = self.headers.clone();

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     draft::{Draft, Stop},
     json::{count_of, items_of, text_of},
+    memo::Memo,
     outgoing::{Outgoing, Turn},
     schema,
 };
@@ -13,6 +14,7 @@ use crate::{
     provider::{
         endpoint::Endpoint,
         fault::{Fault, FaultKind},
+        history::FittedMessage,
         request::Request,
     },
     settings::name_of,
@@ -29,12 +31,20 @@ const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 const BUDGET_MODELS: [&str; 6] = ["claude-3", "-4-5", "-4.5", "-4-1", "-4-0", "-4-2025"];
 /// The smallest budget for thinking that the API accepts.
 const MIN_THINKING_TOKENS: u64 = 1024;
+/// The end of the conversation is marked for the cache, and so is the place where the last request
+/// ended. A marker finds the cache only within 20 blocks, so the one at the end is not enough.
+const MARKED_EXCHANGES: usize = 2;
 
-pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> Outgoing {
-    let mut messages: Vec<Value> = turns.iter().map(message).collect();
-    mark_cache(&mut messages);
+pub fn build(
+    endpoint: &Endpoint,
+    request: &Request<'_>,
+    messages: &[FittedMessage<'_>],
+    memo: &mut Memo,
+) -> Outgoing {
+    let tools = memo.tools(request.tools, tool);
+    let entries = memo.history(messages, MARKED_EXCHANGES, exchange);
 
-    let mut body = json!({
+    let head = json!({
         "model": endpoint.model,
         "max_tokens": endpoint.max_output(),
         "stream": true,
@@ -44,10 +54,12 @@ pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> 
             "cache_control": {"type": "ephemeral"},
         }],
     });
-    body["messages"] = messages.into();
-    if !request.tools.is_empty() {
-        body["tools"] = request.tools.iter().map(tool).collect();
+    let mut outgoing = Outgoing::new(versioned_path(endpoint, "/messages"), head);
+    outgoing.set_list("messages", entries);
+    if !tools.is_empty() {
+        outgoing.set_list("tools", tools);
     }
+    let body = &mut outgoing.body;
     if let Some(schema) = schema::enforceable(request) {
         body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema});
     }
@@ -56,12 +68,11 @@ pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> 
     let is_first_party = is_claude && (endpoint.name == "anthropic" || endpoint.site.is_some());
     let is_adaptive = thinks_adaptively(endpoint);
     if is_adaptive {
-        set_adaptive_thinking(&mut body, endpoint);
+        set_adaptive_thinking(body, endpoint);
     } else {
-        set_thinking_budget(&mut body, endpoint);
+        set_thinking_budget(body, endpoint);
     }
 
-    let mut outgoing = Outgoing::new(versioned_path(endpoint, "/messages"), body);
     let version = if is_first_party {
         CURRENT_VERSION
     } else {
@@ -136,16 +147,12 @@ fn set_thinking_budget(body: &mut Value, endpoint: &Endpoint) {
     body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
 }
 
-/// Marks the end of the conversation, and the place where the last request ended.
-/// A marker finds the cache only within 20 blocks, so the one at the end is not enough.
-fn mark_cache(messages: &mut [Value]) {
-    let last_reply = messages
-        .iter()
-        .rposition(|message| message["role"] == "assistant");
-    if let Some(last_reply) = last_reply {
-        mark_end(&mut messages[..last_reply]);
+fn exchange(turns: &[Turn<'_>], is_marked: bool) -> Vec<Value> {
+    let mut messages: Vec<Value> = turns.iter().map(message).collect();
+    if is_marked {
+        mark_end(&mut messages);
     }
-    mark_end(messages);
+    messages
 }
 
 fn mark_end(messages: &mut [Value]) {

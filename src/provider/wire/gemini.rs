@@ -4,12 +4,14 @@
 
 use std::mem::discriminant;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
     draft::{Draft, Stop},
     json::{arguments_of, count_of, items_of, text_of},
-    outgoing::{Outgoing, Turn},
+    memo::Memo,
+    outgoing::{self, Encoded, Outgoing, Turn},
     schema,
 };
 use crate::{
@@ -17,6 +19,7 @@ use crate::{
     provider::{
         endpoint::Endpoint,
         fault::{Fault, FaultKind},
+        history::FittedMessage,
         request::Request,
     },
     settings::name_of,
@@ -27,28 +30,40 @@ const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 /// Parts are not numbered and never interleave, so one index always names the latest block.
 const LATEST: u64 = 0;
 
+/// The one entry of a body's `tools`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Functions {
+    function_declarations: Vec<Encoded>,
+}
+
 pub fn build(
     endpoint: &Endpoint,
     request: &Request<'_>,
-    turns: &[Turn<'_>],
+    messages: &[FittedMessage<'_>],
     continuation: Option<&str>,
+    memo: &mut Memo,
 ) -> Outgoing {
-    let mut body = json!({"systemInstruction": {"parts": [{"text": request.system}]}});
-    body["contents"] = contents(turns).into();
-    if !request.tools.is_empty() {
-        let declarations: Vec<Value> = request.tools.iter().map(declaration).collect();
-        body["tools"] = json!([{"functionDeclarations": declarations}]);
-    }
-    body["generationConfig"] = generation_config(endpoint, request);
-    if let Some(token) = continuation {
-        body["continuationToken"] = token.into();
-    }
+    let function_declarations = memo.tools(request.tools, declaration);
+    let contents = memo.history(messages, 0, |turns, _| exchange(turns));
+
     let model = &endpoint.model;
     let model = in_path(model.strip_prefix("models/").unwrap_or(model));
-    Outgoing::new(
-        format!("/models/{model}:streamGenerateContent?alt=sse"),
-        body,
-    )
+    let path = format!("/models/{model}:streamGenerateContent?alt=sse");
+    let head = json!({"systemInstruction": {"parts": [{"text": request.system}]}});
+    let mut outgoing = Outgoing::new(path, head);
+    outgoing.set_list("contents", contents);
+    if !function_declarations.is_empty() {
+        let functions = Functions {
+            function_declarations,
+        };
+        outgoing.set_list("tools", outgoing::encode_all([functions]));
+    }
+    outgoing.body["generationConfig"] = generation_config(endpoint, request);
+    if let Some(token) = continuation {
+        outgoing.body["continuationToken"] = token.into();
+    }
+    outgoing
 }
 
 /// A model's id as part of a path. It may come from a checkout, and must not steer the request.
@@ -89,9 +104,9 @@ fn generation_config(endpoint: &Endpoint, request: &Request<'_>) -> Value {
     config
 }
 
-fn contents(turns: &[Turn<'_>]) -> Vec<Value> {
+fn exchange(turns: &[Turn<'_>]) -> Vec<Value> {
     let mut contents = Vec::with_capacity(turns.len());
-    // The ids that Gemini itself gave to the calls of the latest reply.
+    // The ids that Gemini itself gave to the calls of the reply.
     let mut given_ids = Vec::new();
     for turn in turns {
         match turn {

@@ -11,6 +11,7 @@ mod freeform;
 mod gemini;
 mod inline;
 mod json;
+mod memo;
 mod optional;
 mod outgoing;
 mod progress;
@@ -36,19 +37,24 @@ pub use gemini::in_path;
 pub use inline::Expectation;
 #[cfg(any(test, fuzzing))]
 pub use inline::{InlineMarkup, OpenReasoning, Sorted};
+pub use memo::Memo;
 pub use optional::RefusedParts;
 pub use outgoing::Outgoing;
 
 /// Spells `request` in the endpoint's format.
 /// `continuation` is Gemini's token for going on with a reply.
-pub fn build(endpoint: &Endpoint, request: &Request<'_>, continuation: Option<&str>) -> Outgoing {
+pub fn build(
+    endpoint: &Endpoint,
+    request: &Request<'_>,
+    continuation: Option<&str>,
+    memo: &mut Memo,
+) -> Outgoing {
     let messages = history::for_endpoint(request.messages, endpoint);
-    let turns = outgoing::turns(&messages);
     let mut outgoing = match endpoint.preset.wire {
-        Wire::Chat => chat::build(endpoint, request, &turns),
-        Wire::Responses => responses::build(endpoint, request, &turns),
-        Wire::Anthropic => anthropic::build(endpoint, request, &turns),
-        Wire::Gemini => gemini::build(endpoint, request, &turns, continuation),
+        Wire::Chat => chat::build(endpoint, request, &messages, memo),
+        Wire::Responses => responses::build(endpoint, request, &messages, memo),
+        Wire::Anthropic => anthropic::build(endpoint, request, &messages, memo),
+        Wire::Gemini => gemini::build(endpoint, request, &messages, continuation, memo),
     };
     tuned::apply(endpoint, &mut outgoing.body);
     outgoing

@@ -9,12 +9,13 @@ use super::{
     draft::{Draft, Stop},
     freeform,
     json::{count_of, items_of, text_of},
+    memo::Memo,
     outgoing::{Outgoing, Turn},
     schema,
 };
 use crate::{
     message::{AssistantMessage, Block, Content, Image, ToolCall, ToolResult, ToolSpec, Usage},
-    provider::{endpoint::Endpoint, fault::Fault, request::Request},
+    provider::{endpoint::Endpoint, fault::Fault, history::FittedMessage, request::Request},
     settings::name_of,
 };
 
@@ -23,12 +24,50 @@ const NON_REASONING_MODELS: [&str; 2] = ["gpt-3", "gpt-4"];
 /// Goes between the parts of a summary of reasoning.
 const PARAGRAPH_BREAK: &str = "\n\n";
 
-pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> Outgoing {
+pub fn build(
+    endpoint: &Endpoint,
+    request: &Request<'_>,
+    messages: &[FittedMessage<'_>],
+    memo: &mut Memo,
+) -> Outgoing {
     let has_freeform = endpoint.preset.freeform_tools
         && can_reason(&endpoint.model)
         && request.tools.iter().any(freeform::suits);
+    let tools = memo.tools(request.tools, |spec| tool(spec, has_freeform));
+    let input = memo.history(messages, 0, |turns, _| exchange(turns, has_freeform));
+
+    let head = json!({
+        "model": endpoint.model,
+        "instructions": request.system,
+        "stream": true,
+        "store": false,
+        "prompt_cache_key": request.cache_key,
+    });
+    let mut outgoing = Outgoing::new("/responses", head);
+    outgoing.set_list("input", input);
+    if !tools.is_empty() {
+        outgoing.set_list("tools", tools);
+    }
+    let body = &mut outgoing.body;
+    if can_reason(&endpoint.model) {
+        // The server stores nothing, so reasoning can only come back in encrypted form.
+        body["include"] = json!(["reasoning.encrypted_content"]);
+        body["reasoning"] = json!({"summary": "auto"});
+        if let Some(effort) = endpoint.effort() {
+            body["reasoning"]["effort"] = name_of(&effort).into();
+        }
+    }
+    if let Some(schema) = schema::enforceable(request) {
+        body["text"] = json!({
+            "format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": true},
+        });
+    }
+    outgoing
+}
+
+fn exchange(turns: &[Turn<'_>], has_freeform: bool) -> Vec<Value> {
     let mut input = Vec::new();
-    // The ids of the latest reply's freeform calls. A result must be of its call's kind.
+    // The ids of the reply's freeform calls. A result must be of its call's kind.
     let mut freeform_ids = Vec::new();
     for turn in turns {
         match turn {
@@ -51,36 +90,7 @@ pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> 
             }
         }
     }
-
-    let mut body = json!({
-        "model": endpoint.model,
-        "instructions": request.system,
-        "stream": true,
-        "store": false,
-        "prompt_cache_key": request.cache_key,
-    });
-    body["input"] = input.into();
-    if !request.tools.is_empty() {
-        body["tools"] = request
-            .tools
-            .iter()
-            .map(|spec| tool(spec, has_freeform))
-            .collect();
-    }
-    if can_reason(&endpoint.model) {
-        // The server stores nothing, so reasoning can only come back in encrypted form.
-        body["include"] = json!(["reasoning.encrypted_content"]);
-        body["reasoning"] = json!({"summary": "auto"});
-        if let Some(effort) = endpoint.effort() {
-            body["reasoning"]["effort"] = name_of(&effort).into();
-        }
-    }
-    if let Some(schema) = schema::enforceable(request) {
-        body["text"] = json!({
-            "format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": true},
-        });
-    }
-    Outgoing::new("/responses", body)
+    input
 }
 
 fn can_reason(model: &str) -> bool {

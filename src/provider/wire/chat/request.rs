@@ -6,41 +6,52 @@ use crate::{
     message::{AssistantMessage, Block, Content, Image, ToolResult, ToolSpec},
     provider::{
         endpoint::Endpoint,
+        history::FittedMessage,
         presets::{EffortField, Preset, ReasoningReplay},
         request::Request,
         wire::{
-            outgoing::{Outgoing, Turn},
+            memo::Memo,
+            outgoing::{self, Outgoing, Turn},
             schema,
         },
     },
     settings::{Effort, name_of},
 };
 
-pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> Outgoing {
+pub fn build(
+    endpoint: &Endpoint,
+    request: &Request<'_>,
+    messages: &[FittedMessage<'_>],
+    memo: &mut Memo,
+) -> Outgoing {
     let preset = &endpoint.preset;
-    let mut messages = vec![json!({"role": "system", "content": request.system})];
-    for turn in turns {
-        match turn {
-            Turn::User(user) => {
-                let images: Vec<&Image> = user.images.iter().collect();
-                push_user(&mut messages, &user.text, &images, preset);
-            }
-            Turn::Assistant(reply) => messages.push(assistant(reply, preset.reasoning_replay)),
-            Turn::Results(results) => push_results(&mut messages, results, preset),
-        }
-    }
-    if preset.marks_cache && endpoint.model.to_ascii_lowercase().contains("claude") {
-        mark_cache(&mut messages);
-    }
+    let marks_cache = preset.marks_cache && endpoint.model.to_ascii_lowercase().contains("claude");
+    let tools = memo.tools(request.tools, tool);
 
-    let mut body = json!({"model": endpoint.model, "stream": true});
-    body["messages"] = messages.into();
-    if !request.tools.is_empty() {
-        body["tools"] = request.tools.iter().map(tool).collect();
+    let mut system = [json!({"role": "system", "content": request.system})];
+    if marks_cache {
+        mark_cache(&mut system, true);
+    }
+    let mut entries = outgoing::encode_all(system);
+    let marked = usize::from(marks_cache);
+    entries.extend(memo.history(messages, marked, |turns, is_marked| {
+        let mut entries = exchange(turns, preset);
+        if marks_cache {
+            mark_cache(&mut entries, is_marked);
+        }
+        entries
+    }));
+
+    let head = json!({"model": endpoint.model, "stream": true});
+    let mut outgoing = Outgoing::new("/chat/completions", head);
+    outgoing.set_list("messages", entries);
+    if !tools.is_empty() {
+        outgoing.set_list("tools", tools);
         if preset.needs_parallel_flag {
-            body["parallel_tool_calls"] = true.into();
+            outgoing.body["parallel_tool_calls"] = true.into();
         }
     }
+    let body = &mut outgoing.body;
     if preset.stream_options {
         body["stream_options"] = json!({"include_usage": true});
     }
@@ -53,7 +64,7 @@ pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> 
         body["reasoning_split"] = true.into();
     }
     if let Some(effort) = endpoint.effort() {
-        set_effort(&mut body, effort, preset.effort_field);
+        set_effort(body, effort, preset.effort_field);
     }
     // Here a forced format also shuts out tool calls, so it waits until the work is done.
     if preset.json_schema
@@ -65,7 +76,22 @@ pub fn build(endpoint: &Endpoint, request: &Request<'_>, turns: &[Turn<'_>]) -> 
             "json_schema": {"name": "answer", "schema": schema, "strict": true},
         });
     }
-    Outgoing::new("/chat/completions", body)
+    outgoing
+}
+
+fn exchange(turns: &[Turn<'_>], preset: &Preset) -> Vec<Value> {
+    let mut messages = Vec::new();
+    for turn in turns {
+        match turn {
+            Turn::User(user) => {
+                let images: Vec<&Image> = user.images.iter().collect();
+                push_user(&mut messages, &user.text, &images, preset);
+            }
+            Turn::Assistant(reply) => messages.push(assistant(reply, preset.reasoning_replay)),
+            Turn::Results(results) => push_results(&mut messages, results, preset),
+        }
+    }
+    messages
 }
 
 fn tool(spec: &ToolSpec) -> Value {
@@ -172,11 +198,11 @@ fn tool_call(block: &Block) -> Option<Value> {
     Some(json)
 }
 
-/// Marks the system prompt and the last message for caching.
+/// Readies `messages` for the provider's cache, and marks the last one if `marks_end`.
 ///
 /// A marker needs content in parts. Every message that could carry one takes that shape, so that
 /// it stays the same when the marker moves on.
-fn mark_cache(messages: &mut [Value]) {
+fn mark_cache(messages: &mut [Value], marks_end: bool) {
     let count = messages.len();
     for (index, message) in messages.iter_mut().enumerate() {
         if message["role"] == "assistant" {
@@ -185,7 +211,7 @@ fn mark_cache(messages: &mut [Value]) {
         if message["content"].is_string() {
             message["content"] = json!([{"type": "text", "text": message["content"]}]);
         }
-        if index == 0 || index + 1 == count {
+        if marks_end && index + 1 == count {
             message["content"][0]["cache_control"] = json!({"type": "ephemeral"});
         }
     }
