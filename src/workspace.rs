@@ -2,11 +2,12 @@
 
 mod deny;
 mod enclosure;
+pub mod git_config;
 mod walk;
 
 use std::{
-    collections::HashMap,
-    ffi::OsString,
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
     fs, io,
     path::{Component, Path, PathBuf},
 };
@@ -218,7 +219,8 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
 /// Like `resolve_or_keep` for each of `paths`. A start of zero resolves about a hundred paths in a
 /// few folders, so each folder is resolved only once.
 pub fn resolve_all(paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    let mut folders: HashMap<&Path, Option<PathBuf>> = HashMap::new();
+    // The keys are no paths, because bytes compare much faster than components do.
+    let mut folders: BTreeMap<&OsStr, Option<PathBuf>> = BTreeMap::new();
     let mut resolved = Vec::with_capacity(paths.len());
     for path in &paths {
         let real = resolve_among(&mut folders, path);
@@ -228,13 +230,13 @@ pub fn resolve_all(paths: Vec<PathBuf>) -> Vec<PathBuf> {
 }
 
 fn resolve_among<'a>(
-    known: &mut HashMap<&'a Path, Option<PathBuf>>,
+    known: &mut BTreeMap<&'a OsStr, Option<PathBuf>>,
     path: &'a Path,
 ) -> Option<PathBuf> {
     let mut unknown = Vec::new();
     let mut real = Some(PathBuf::new());
     for ancestor in path.ancestors() {
-        if let Some(found) = known.get(ancestor) {
+        if let Some(found) = known.get(ancestor.as_os_str()) {
             real = found.clone();
             break;
         }
@@ -244,7 +246,7 @@ fn resolve_among<'a>(
         if let Some(name) = step.components().next_back() {
             real = follow(real?, name.as_ref(), |_| {}).ok();
         }
-        known.insert(step, real.clone());
+        known.insert(step.as_os_str(), real.clone());
     }
     real
 }

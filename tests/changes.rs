@@ -402,6 +402,15 @@ fn braces_in_a_rule_mean_what_they_mean_to_git() {
 }
 
 #[test]
+fn what_the_repositorys_own_excludes_file_names_is_no_change() {
+    let project = Project::new();
+    project.write("../home/my ignores", "*.swp\n");
+    project.sh("git config core.excludesFile '~/my ignores'");
+    let run = run_commands(&project, &["touch a.swp a.txt"]);
+    assert_eq!(run.end()["files_changed"], json!(["a.txt"]));
+}
+
+#[test]
 fn a_file_in_a_read_only_folder_is_restored() {
     let project = dirty_project();
     project.sh("chmod 555 src/deep");

@@ -316,6 +316,19 @@ fn the_repo_map_is_bounded_and_skips_ignored_files() {
 }
 
 #[test]
+fn the_repo_map_follows_the_excludes_file_that_git_would_use() {
+    let project = Project::new();
+    project.write("../home/.config/git/ignore", "usual\n");
+    project.write("../home/my ignores", "named\n");
+    project.sh("git config --global core.excludesFile '~/my ignores'; touch usual named");
+
+    assert_eq!(
+        project.section("repo_map", &[]),
+        "<repo_map>\nusual\n</repo_map>"
+    );
+}
+
+#[test]
 fn the_repo_map_of_a_subfolder_follows_the_rules_above_it() {
     let project = Project::new();
     project.write("../.gitignore", "*.rs\n");

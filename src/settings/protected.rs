@@ -7,13 +7,12 @@ use std::{
 
 use super::{Settings, trust};
 use crate::{
-    files, host,
-    workspace::{Workspace, resolve_all, resolve_or_keep},
+    host,
+    workspace::{Workspace, git_config, resolve_all, resolve_or_keep},
 };
 
 /// Each protected path costs the sandbox a mount, so only this many submodules are covered.
 const MAX_PROTECTED_SUBMODULES: usize = 64;
-const MAX_GIT_CONFIG_BYTES: u64 = 1 << 20;
 
 /// What bash, sh and csh read from the home folder.
 const SHELL_FILES: [&str; 9] = [
@@ -118,7 +117,8 @@ fn protected_git_paths(workspace: &Workspace) -> Vec<PathBuf> {
 /// Returns the folder that `core.hooksPath` names, in the repository's config or the user's.
 fn hooks_folder(workspace: &Workspace, repository: &Path) -> Option<PathBuf> {
     let configs = [repository.join("config"), workspace.home.join(".gitconfig")];
-    let value = configs.iter().find_map(|config| hooks_path_in(config))?;
+    let mut configs = configs.iter();
+    let value = configs.find_map(|config| git_config::core_setting(config, "hooksPath"))?;
     let folder = host::absolute_path(&workspace.root, &workspace.home, Path::new(&value));
     // git itself must be able to write hooks that lie among the project's files. Otherwise a
     // checkout would leave the old ones in place, and the next commit would record them.
@@ -126,25 +126,4 @@ fn hooks_folder(workspace: &Workspace, repository: &Path) -> Option<PathBuf> {
     let is_in_work_tree = real.starts_with(&workspace.root) && !real.starts_with(repository);
     let is_among_files = is_in_work_tree || workspace.root.starts_with(&real);
     (!is_among_files && !folder.starts_with("/dev")).then_some(folder)
-}
-
-/// Reads the setting as `git config` writes it. Included files are not followed.
-fn hooks_path_in(config: &Path) -> Option<String> {
-    let file = files::load_text(config, MAX_GIT_CONFIG_BYTES).ok()?;
-    let mut is_in_core = false;
-    let mut found = None;
-    for line in file.text.lines().map(str::trim) {
-        if line.starts_with('[') {
-            is_in_core = line.to_ascii_lowercase().starts_with("[core]");
-        } else if is_in_core
-            && let Some((key, value)) = line.split_once('=')
-            && key.trim().eq_ignore_ascii_case("hookspath")
-        {
-            found = match value.trim().strip_prefix('"') {
-                Some(quoted) => quoted.split('"').next(),
-                None => value.split(['#', ';']).next().map(str::trim),
-            };
-        }
-    }
-    found.map(str::to_owned)
 }

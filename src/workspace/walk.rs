@@ -11,7 +11,9 @@ use std::{
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use super::{DenyList, Workspace, is_above_home, is_placeholder, repository_root};
+use super::{
+    DenyList, GitFolders, Workspace, git_config, is_above_home, is_placeholder, repository_root,
+};
 
 /// The files that `ignore` reads in each folder.
 const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", ".git/info/exclude"];
@@ -100,7 +102,7 @@ impl<'a> Walk<'a> {
 
 /// Builds a walk of a folder that is no workspace. It skips what git ignores, and `.git`.
 pub fn walker(start: &Path) -> WalkBuilder {
-    let mut builder = with_ignore_files(start, repository_root(start).is_some());
+    let mut builder = with_ignore_files(start, repository_root(start));
     builder.filter_entry(|entry| entry.file_name() != ".git");
     builder
 }
@@ -109,17 +111,28 @@ pub fn walker(start: &Path) -> WalkBuilder {
 pub fn ignore_rules(workspace: &Workspace, start: &Path) -> WalkBuilder {
     // In a repository, a .gitignore above its root does not count. Outside one, a .gitignore at or
     // below `start` still does. A repository of dotfiles often ignores all of home.
-    let in_repository = repository_root(start)
-        .is_some_and(|root| root == workspace.root || !is_above_home(root, &workspace.home));
-    with_ignore_files(start, in_repository)
+    let repository = repository_root(start)
+        .filter(|&root| root == workspace.root || !is_above_home(root, &workspace.home));
+    with_ignore_files(start, repository)
 }
 
-fn with_ignore_files(start: &Path, in_repository: bool) -> WalkBuilder {
+fn with_ignore_files(start: &Path, repository: Option<&Path>) -> WalkBuilder {
+    let top = repository.unwrap_or(start);
     let mut builder = WalkBuilder::new(start);
     builder
         .hidden(false)
-        .require_git(in_repository)
-        .parents(in_repository);
+        .require_git(repository.is_some())
+        .parents(repository.is_some())
+        .git_global(false)
+        // The patterns of the file below are relative to this folder.
+        .current_dir(top);
+    let git = repository.and_then(GitFolders::find);
+    if let Some(file) = git_config::excludes_file(top, git.as_ref())
+        && is_safe_ignore_file(&file, MAX_IGNORE_FILE_BYTES)
+        && let Some(error) = builder.add_ignore(&file)
+    {
+        log::debug!("not all of {} is used: {error}", file.display());
+    }
     builder
 }
 
@@ -145,17 +158,19 @@ pub fn is_off_limits(path: &Path, denied: &DenyList) -> bool {
 ///
 /// It reads them with no bound, so a pipe or a link to a device would stall it for good.
 pub fn has_safe_ignore_files(folder: &Path, max_bytes: u64) -> bool {
-    for name in IGNORE_FILES {
-        let path = folder.join(name);
-        let Ok(metadata) = fs::metadata(&path) else {
-            continue;
-        };
-        // A folder of that name is harmless, because reading it fails at once.
-        let is_small_file = metadata.is_file() && metadata.len() <= max_bytes;
-        if !is_small_file && !metadata.is_dir() {
-            log::debug!("{} is not loaded", path.display());
-            return false;
-        }
+    let mut names = IGNORE_FILES.iter();
+    names.all(|name| is_safe_ignore_file(&folder.join(name), max_bytes))
+}
+
+fn is_safe_ignore_file(path: &Path, max_bytes: u64) -> bool {
+    let Ok(metadata) = fs::metadata(path) else {
+        return true;
+    };
+    // A folder of that name is harmless, because reading it fails at once.
+    let is_small_file = metadata.is_file() && metadata.len() <= max_bytes;
+    if !is_small_file && !metadata.is_dir() {
+        log::debug!("{} is not loaded", path.display());
+        return false;
     }
     true
 }

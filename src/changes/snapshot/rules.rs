@@ -4,7 +4,10 @@ use std::{path::Path, rc::Rc};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::{files, workspace::GitFolders};
+use crate::{
+    files,
+    workspace::{GitFolders, git_config},
+};
 
 const MAX_RULES_BYTES: u64 = 1 << 20;
 /// With one of these, a file's bytes may be anything, whatever its object holds.
@@ -27,8 +30,9 @@ impl FolderRules {
     /// around it do not count.
     pub fn for_checkout(top: &Path, git: &GitFolders) -> Self {
         let mut rules = Self::default();
-        let (of_user, _) = GitignoreBuilder::new(top).build_global();
-        rules.ignores.push(Rc::new(of_user));
+        if let Some(file) = git_config::excludes_file(top, Some(git)) {
+            rules.add_ignores(top, &file);
+        }
         rules.add_ignores(top, &git.common.join("info/exclude"));
         rules.add_attributes(top, &git.common.join("info/attributes"));
         rules
