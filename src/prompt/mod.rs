@@ -40,6 +40,7 @@ use update::{TrackedSection, Update};
 
 pub use budget::{Budgets, is_small};
 pub use inventory::Inventory;
+pub use repo_map::EarlyMap;
 pub use scoped::is_scoped;
 pub use servers::{ServerOffer, list_names, tools_of};
 pub use state::{Approved, State, TargetModel};

@@ -9,15 +9,22 @@ use std::{
     ffi::OsString,
     fs::{self, DirEntry},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use ignore::IncrementalIgnore;
 
+use super::budget::Budgets;
 use crate::{
-    text,
-    workspace::{self, Workspace},
+    blocking,
+    provider::DEFAULT_WINDOW,
+    settings::Settings,
+    text::{self, frames},
+    workspace::{self, DenyList, Workspace},
 };
 
+/// The tags around the map count toward its budget.
+const FRAME_BYTES: usize = 24;
 /// A larger folder is not listed: a part of it would depend on the order of its entries on disk.
 const MAX_FOLDER_ENTRIES: usize = 3000;
 /// These two end a walk whose folders are empty or ignored, and so spend none of the budget.
@@ -31,8 +38,43 @@ const LINE_DIVISOR: usize = 8;
 /// The map is drawn at every start, so it loads less than a search does.
 const MAX_IGNORE_FILE_BYTES: u64 = 256 * 1024;
 
-/// Draws the map from the working folder down, in less than `budget` bytes.
-pub fn render(workspace: &Workspace, budget: usize) -> String {
+/// A map that is being drawn on another thread, while a session does the rest of its opening.
+///
+/// The model's window is not known yet, but only a small one changes the map's budget.
+pub struct EarlyMap {
+    budget: usize,
+    drawing: blocking::Started<String>,
+}
+
+impl EarlyMap {
+    pub fn start(settings: &Settings) -> Self {
+        let window = settings.model.context_window.unwrap_or(DEFAULT_WINDOW);
+        let budget = Budgets::new(window, &settings.prompt).repo_map;
+        let workspace = Arc::clone(&settings.workspace);
+        Self {
+            budget,
+            drawing: blocking::Started::new(move || draw(&workspace, budget)),
+        }
+    }
+
+    /// `None` if it was drawn for another budget.
+    pub(super) async fn finish(self, budget: usize) -> Option<String> {
+        if budget != self.budget {
+            return None;
+        }
+        Some(self.drawing.finish().await)
+    }
+}
+
+/// Draws the map from the working folder down. With its tags, it takes at most `budget` bytes.
+pub fn draw(workspace: &Workspace, budget: usize) -> String {
+    let budget = budget.saturating_sub(FRAME_BYTES);
+    // Defusing may lengthen the map.
+    let map = frames::defuse(&list_folders(workspace, budget));
+    text::head_at_line_end(&map, budget).trim_end().to_owned()
+}
+
+fn list_folders(workspace: &Workspace, budget: usize) -> String {
     let mut walk = MapWalk::new(workspace, budget);
     let mut map = String::new();
     for _ in 0..MAX_FOLDERS {
@@ -62,6 +104,7 @@ struct MapWalk<'a> {
     budget: usize,
     /// The rules that `grep` and `glob` follow. It loads ignore files as it needs them.
     ignore: Option<IncrementalIgnore>,
+    denied: DenyList,
     queue: VecDeque<QueuedFolder>,
     entries_read: usize,
 }
@@ -82,9 +125,7 @@ struct MapEntry {
 
 impl<'a> MapWalk<'a> {
     fn new(workspace: &'a Workspace, budget: usize) -> Self {
-        let mut builder = workspace::ignore_rules(workspace, &workspace.cwd);
-        // The patterns of the user's global ignore file are relative to this folder.
-        builder.current_dir(&workspace.root);
+        let builder = workspace::ignore_rules(workspace, &workspace.cwd);
         let top = QueuedFolder {
             relative: PathBuf::new(),
             parents_are_safe: workspace.cwd.ancestors().skip(1).all(has_safe_ignore_files),
@@ -93,6 +134,7 @@ impl<'a> MapWalk<'a> {
             workspace,
             budget,
             ignore: builder.build_matchers().pop(),
+            denied: workspace.deny_read.for_tree(&workspace.cwd),
             queue: VecDeque::from([top]),
             entries_read: 0,
         }
@@ -104,8 +146,7 @@ impl<'a> MapWalk<'a> {
         let Some(mut entries) = self.read_entries(&path) else {
             return say!(many_entries, count = MAX_FOLDER_ENTRIES);
         };
-        let deny_read = &self.workspace.deny_read;
-        entries.retain(|entry| !workspace::is_off_limits(&path.join(&entry.name), deny_read));
+        entries.retain(|entry| !workspace::is_off_limits(&path.join(&entry.name), &self.denied));
         let is_safe = folder.parents_are_safe && has_safe_ignore_files(&path);
         if is_safe && let Some(ignore) = &mut self.ignore {
             entries.retain(|entry| {
@@ -113,7 +154,7 @@ impl<'a> MapWalk<'a> {
                 !ignore.matched(relative, !entry.is_file).is_ignore()
             });
         }
-        entries.sort();
+        entries.sort_unstable();
 
         let divisor = if folder.is_top() {
             TOP_LINE_DIVISOR

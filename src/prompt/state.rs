@@ -14,7 +14,7 @@ use super::{
     family::{self, ChosenFamily},
     git::{self, Head},
     instructions::Instructions,
-    repo_map,
+    repo_map::{self, EarlyMap},
     scoped::Touch,
     servers::ServerOffer,
     update::SectionDigests,
@@ -30,12 +30,9 @@ use crate::{
     protocol::{Diagnostic, Findings},
     provider::Endpoint,
     settings::{Settings, trust},
-    text::{self, frames},
     workspace::Workspace,
 };
 
-/// The tags around the map count toward its budget.
-const REPO_MAP_FRAME_BYTES: usize = 24;
 /// The index of the model's notes, from the project root.
 const MEMORY_INDEX: &str = ".memory/MEMORY.md";
 
@@ -113,6 +110,31 @@ pub struct State {
 impl State {
     /// Reads everything for the first time. It fails only for a family that is unknown or faulty.
     pub fn gather(settings: Rc<Settings>, target: TargetModel, approved: Approved) -> Result<Self> {
+        let mut state = Self::without_map(settings, target, approved)?;
+        state.redraw_map();
+        Ok(state)
+    }
+
+    /// Like `gather`, with a map that is being drawn meanwhile.
+    pub async fn gather_beside(
+        map: EarlyMap,
+        settings: Rc<Settings>,
+        target: TargetModel,
+        approved: Approved,
+    ) -> Result<Self> {
+        let mut state = Self::without_map(settings, target, approved)?;
+        match map.finish(state.budgets.repo_map).await {
+            Some(drawn) => state.repo_map = drawn,
+            None => state.redraw_map(),
+        }
+        Ok(state)
+    }
+
+    fn without_map(
+        settings: Rc<Settings>,
+        target: TargetModel,
+        approved: Approved,
+    ) -> Result<Self> {
         let mut family = Ok(ChosenFamily::default());
         let mut family_files = Watched::default();
         family_files.refresh(|watch| family = family::choose(&settings, &target, watch));
@@ -145,7 +167,6 @@ impl State {
             specialists: Watched::default(),
             loadable: Vec::new(),
         };
-        state.redraw_map();
         state.refresh(approved);
         Ok(state)
     }
@@ -157,10 +178,7 @@ impl State {
 
     /// Walks the project again. `refresh` does not, since the map changes with most edits.
     pub fn redraw_map(&mut self) {
-        let budget = self.budgets.repo_map.saturating_sub(REPO_MAP_FRAME_BYTES);
-        // Defusing may lengthen the map.
-        let map = frames::defuse(&repo_map::render(&self.settings.workspace, budget));
-        self.repo_map = text::head_at_line_end(&map, budget).trim_end().to_owned();
+        self.repo_map = repo_map::draw(&self.settings.workspace, self.budgets.repo_map);
     }
 
     /// Reloads what a `stat` shows to have changed.

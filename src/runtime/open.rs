@@ -18,6 +18,7 @@ use crate::{
     hooks::Hooks,
     message::{Image, ImageLoad},
     process::Launcher,
+    prompt::EarlyMap,
     protocol::{Event, EventSender, Inbox},
     settings::Settings,
     tools::image,
@@ -64,6 +65,7 @@ impl Opening {
         for warning in &settings.warnings {
             events.warn(warning.clone());
         }
+        let map = EarlyMap::start(&settings);
         let saved = history::find(&options.history, &settings)?;
         let transcript = history::open(saved.as_ref(), &options.storage, &settings, events)?;
         let stored = &transcript.conversation.prefix;
@@ -101,7 +103,8 @@ impl Opening {
 
         let provider = self.providers.connect(&settings, events).await?;
         let gate = &services.gate;
-        let setup = setup::build(settings, provider, gate, &services.executor, events).await?;
+        let executor = &services.executor;
+        let setup = setup::build(settings, provider, map, gate, executor, events).await?;
         let chosen = ChosenModel::from(&setup);
         let agent = Agent::new(setup, services, role, transcript, events.clone());
         Ok(Session {

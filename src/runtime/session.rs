@@ -16,6 +16,7 @@ use crate::{
     changes::{self, Surroundings},
     failure::{Failure, Result, within_timeout},
     message::Image,
+    prompt::EarlyMap,
     protocol::{Event, EventSender, History, Inbox, Input, Op, Setting, Status},
     session::{Record, Saved},
     settings::Settings,
@@ -178,6 +179,7 @@ impl Session {
 
     /// The half of a change that can fail or be cancelled. It leaves the agent as it is.
     async fn prepare(&self, settings: Settings) -> Result<Setup> {
+        let map = EarlyMap::start(&settings);
         let provider = self
             .user()?
             .providers
@@ -188,6 +190,7 @@ impl Session {
         setup::build(
             settings,
             provider,
+            map,
             &services.gate,
             &services.executor,
             &self.events,

@@ -7,7 +7,7 @@ use crate::{
     agent::{Depth, Executor, Gate, Setup, Toolset, report_prompt},
     failure::Result,
     message::ToolSpec,
-    prompt::{State, TargetModel, is_small, tools_of},
+    prompt::{EarlyMap, State, TargetModel, is_small, tools_of},
     protocol::{EventSender, Mode, PromptReport, ToolKind},
     provider::Provider,
     settings::Settings,
@@ -18,12 +18,14 @@ use crate::{
 pub async fn build(
     settings: Rc<Settings>,
     mut provider: Provider,
+    map: EarlyMap,
     gate: &Gate,
     executor: &Executor,
     events: &EventSender,
 ) -> Result<Setup> {
     let target = TargetModel::of(&provider.endpoint);
-    let mut state = State::gather(Rc::clone(&settings), target, gate.approved())?;
+    let gathering = State::gather_beside(map, Rc::clone(&settings), target, gate.approved());
+    let mut state = gathering.await?;
     provider.endpoint.tuning = state.family.profile.tuning();
     let tools = choose_tools(&mut state, executor, events).await;
     Ok(Setup {

@@ -8,6 +8,7 @@ use crate::{
     conventions::Listing,
     failure::Result,
     message::ToolSpec,
+    prompt::EarlyMap,
     protocol::{self, Diagnostic, Event, EventSender, SessionHandle, ToolKind},
     session::Transcript,
     tools,
@@ -42,7 +43,9 @@ async fn build(delegation: Delegation, events: &EventSender) -> Result<Session> 
 
     let settings = delegation.settings;
     let gate = &services.gate;
-    let mut setup = setup::build(settings, provider, gate, &services.executor, events).await?;
+    let executor = &services.executor;
+    let map = EarlyMap::start(&settings);
+    let mut setup = setup::build(settings, provider, map, gate, executor, events).await?;
     let workspace = Arc::clone(&setup.settings.conventions);
     let toolset = Toolset::of(specialist);
     if let Some(specialist) = specialist {
