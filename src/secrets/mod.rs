@@ -118,6 +118,11 @@ impl Mask for Value {
         match self {
             Self::String(text) => text.mask(),
             Self::Array(items) => items.mask(),
+            Self::Object(fields) if fields.keys().all(|name| count_in(name.as_bytes()) == 0) => {
+                for value in fields.values_mut() {
+                    value.mask();
+                }
+            }
             Self::Object(fields) => {
                 for (mut name, mut value) in std::mem::take(fields) {
                     name.mask();

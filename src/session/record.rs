@@ -96,9 +96,9 @@ impl Mask for Record {
         match self {
             Self::Prefix { prefix, .. } => {
                 prefix.system.mask();
-                let mut tools = prefix.tools.to_vec();
-                tools.mask();
-                prefix.tools = tools.into();
+                for tool in Rc::make_mut(&mut prefix.tools) {
+                    tool.mask();
+                }
             }
             Self::Message { message, .. } => message.mask(),
             Self::Compaction { messages } => messages.mask(),

@@ -7,8 +7,6 @@ mod fences;
 pub mod frames;
 mod lists;
 
-use std::fmt::Write;
-
 use sha2::{Digest, Sha256};
 
 pub use cut::{ends, head, head_at_line_end, one_line, tail};
@@ -33,19 +31,18 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    let mut hex = String::new();
+    let mut hex = String::with_capacity(2 * bytes.len());
     for byte in bytes {
-        // Writing to a string cannot fail.
-        let _ = write!(hex, "{byte:02x}");
+        for digit in [byte >> 4, byte & 0xf] {
+            hex.extend(char::from_digit(digit.into(), 16));
+        }
     }
     hex
 }
 
 /// The start of `digest`.
 pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
-    let mut hex = digest(bytes);
-    hex.truncate(SHORT_DIGEST_DIGITS);
-    hex
+    hex(&Sha256::digest(bytes)[..SHORT_DIGEST_DIGITS / 2])
 }
 
 /// About how many tokens a model would make of `text`.

@@ -54,7 +54,9 @@ fn object_schema(parameters: Map<String, Value>, wording: Wording) -> Value {
         }
         properties.insert(key.trim_end_matches('?').to_owned(), schema);
     }
-    let mut schema = json!({"type": "object", "properties": properties});
+    // The properties are moved in afterwards, because `json!` would copy them.
+    let mut schema = json!({"type": "object"});
+    schema["properties"] = properties.into();
     if !required.is_empty() {
         schema["required"] = json!(required);
     }

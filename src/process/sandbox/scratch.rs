@@ -178,7 +178,9 @@ impl ScratchPlan {
 
     /// False for a placeholder, and for a folder that holds nothing but placeholders.
     fn is_made_by_a_command(&self, path: &Path) -> bool {
-        if self.reserved.iter().any(|reserved| reserved == path) {
+        // Resolved paths are equal only if their bytes are, and bytes compare much faster.
+        let mut reserved = self.reserved.iter();
+        if reserved.any(|reserved| reserved.as_os_str() == path.as_os_str()) {
             return false;
         }
         let mut reserved = self.reserved.iter();
