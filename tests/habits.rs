@@ -219,3 +219,76 @@ fn a_command_that_only_quotes_a_patch_is_run() {
     project.run([bash(&command)], &[]).ok();
     assert!(project.has("notes") && !project.has("f"));
 }
+
+#[test]
+fn an_argument_with_two_values_is_named_and_nothing_is_done() {
+    let project = Project::new();
+    project.write("a", "old");
+    let before = project.tree();
+    let twice = r#"{"path": "b", "content": "", "p\u0061th": "c"}"#;
+    let edits = r#"[{"old_text": "old", "new_text": "x", "new_text": "y"}]"#;
+    let nested = format!(r#"{{"path": "a", "edits": {edits}}}"#);
+    for (name, arguments, repeated) in [
+        ("write_file", twice.to_owned(), "path"),
+        ("write_file", json!(twice).to_string(), "path"),
+        ("edit_file", nested, "new_text"),
+        (
+            "edit_file",
+            json!({"path": "a", "edits": edits}).to_string(),
+            "new_text",
+        ),
+        (
+            "use_tool",
+            r#"{"name": "a", "name": "b"}"#.to_owned(),
+            "name",
+        ),
+    ] {
+        let result = result_of(&project, name, arguments.into());
+        assert_has!(result, &format!("\"{repeated}\" is given twice"));
+    }
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn a_repetition_that_loses_nothing_does_not_stop_a_call() {
+    let project = Project::new();
+    let content = r#"{"k": 1, "k": 2}"#;
+    let arguments = format!(
+        r#"{{"path": "a", "content": {}, "path":"a"}}"#,
+        json!(content)
+    );
+    result_of(&project, "write_file", arguments.into());
+    assert_eq!(project.read("a"), content);
+}
+
+#[test]
+fn a_negative_number_is_named_and_nothing_is_done() {
+    let project = Project::new();
+    for (name, arguments, negative) in [
+        (
+            "bash",
+            json!({"command": "touch a", "timeout": -1}),
+            "timeout",
+        ),
+        (
+            "shell",
+            json!({"command": "touch a", "timeout_ms": "-5"}),
+            "timeout",
+        ),
+        ("read_file", json!({"path": "a", "limit": -1}), "limit"),
+        ("job", json!({"id": 1, "yield_time_ms": -1000}), "wait"),
+    ] {
+        let result = result_of(&project, name, arguments);
+        assert_has!(result, &format!("\"{negative}\" cannot be negative"));
+    }
+    assert!(!project.has("a"));
+}
+
+#[test]
+fn a_timeout_under_a_second_is_kept() {
+    let arguments = json!({"command": nap(), "timeout_ms": 250});
+    assert_has!(
+        result_of(&Project::new(), "shell", arguments),
+        "after 0.25 s"
+    );
+}

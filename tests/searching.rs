@@ -60,7 +60,7 @@ fn an_offset_skips_matches_across_files() {
 #[test]
 fn a_negative_count_is_named() {
     let project = project_with_numbers();
-    for name in ["offset", "context", "before", "after"] {
+    for name in ["offset", "context", "before", "after", "limit"] {
         let result = grep(&project, json!({"pattern": "1", name: -2}));
         assert_has!(result, &format!("\"{name}\" cannot be negative"));
     }

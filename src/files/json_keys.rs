@@ -1,6 +1,8 @@
 //! The keys of a JSON text as they are written, which a parser forgets.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashMap, path::Path};
+
+use serde_json::{Deserializer, Value};
 
 use crate::{protocol::Diagnostic, text};
 
@@ -17,6 +19,8 @@ pub struct JsonKey {
     pub depth: usize,
     /// Its object has an earlier key of the same name.
     pub is_repeated: bool,
+    /// Its value is not that of the last such key.
+    contradicts: bool,
 }
 
 impl JsonKey {
@@ -30,7 +34,8 @@ impl JsonKey {
 /// All the keys of `json`, which has been parsed without an error, in the order of the text.
 pub fn json_keys(json: &str) -> Vec<JsonKey> {
     let mut keys = Vec::new();
-    let mut open_objects: Vec<HashSet<String>> = Vec::new();
+    // Each has its keys so far, with the text from the start of their last value on.
+    let mut open_objects: Vec<HashMap<String, &str>> = Vec::new();
     let mut line = 1;
     let mut offset = 0;
     while let Some(byte) = json.as_bytes().get(offset) {
@@ -38,24 +43,26 @@ pub fn json_keys(json: &str) -> Vec<JsonKey> {
         offset += 1;
         match byte {
             b'\n' => line += 1,
-            b'{' => open_objects.push(HashSet::new()),
+            b'{' => open_objects.push(HashMap::new()),
             b'}' => drop(open_objects.pop()),
             b'"' => {
-                let mut strings = serde_json::Deserializer::from_str(&json[start..]).into_iter();
+                let mut strings = Deserializer::from_str(&json[start..]).into_iter();
                 let Some(Ok::<String, _>(name)) = strings.next() else {
                     break;
                 };
                 offset = start + strings.byte_offset();
                 let depth = open_objects.len();
-                if json[offset..].trim_start().starts_with(':')
+                if let Some(value) = json[offset..].trim_start().strip_prefix(':')
                     && let Some(earlier) = open_objects.last_mut()
                 {
-                    let is_repeated = !earlier.insert(name.clone());
+                    let previous = earlier.insert(name.clone(), value);
                     keys.push(JsonKey {
                         name,
                         line,
                         depth,
-                        is_repeated,
+                        is_repeated: previous.is_some(),
+                        contradicts: previous
+                            .is_some_and(|other| leading_value(other) != leading_value(value)),
                     });
                 }
             }
@@ -63,6 +70,16 @@ pub fn json_keys(json: &str) -> Vec<JsonKey> {
         }
     }
     keys
+}
+
+fn leading_value(json: &str) -> Option<Value> {
+    Deserializer::from_str(json).into_iter().next()?.ok()
+}
+
+/// The first key to which one object of `json` gives different values, shortened for a message.
+pub fn contradicted_key(json: &str) -> Option<String> {
+    let key = json_keys(json).into_iter().find(|key| key.contradicts)?;
+    Some(text::one_line(&key.name, MAX_QUOTED_BYTES))
 }
 
 /// Warnings of repeated keys, for a file in which the last of them counts.

@@ -11,7 +11,7 @@ mod write;
 
 pub use change::{Change, FileState, MAX_EDITABLE_BYTES};
 pub use document::{Document, Splice};
-pub use json_keys::{JsonKey, json_keys, repeated_keys};
+pub use json_keys::{JsonKey, contradicted_key, json_keys, repeated_keys};
 pub use private::{
     create_private_folder, is_missing, load_versioned, private_options, save_private,
 };

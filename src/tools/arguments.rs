@@ -9,7 +9,7 @@ use super::{
     output::ToolOutcome,
     spec::{self, Wording},
 };
-use crate::message::ToolSpec;
+use crate::{files, message::ToolSpec};
 
 /// One entry at the top level of a tool's schema.
 struct Parameter<'a> {
@@ -86,6 +86,21 @@ pub fn parse_object(raw: &str) -> serde_json::Result<Map<String, Value>> {
     Ok(object.unwrap_or_default())
 }
 
+/// A parser keeps the last value of a repeated key, and the model may have meant the other.
+pub fn require_one_value_each(raw: &str) -> ToolOutcome<()> {
+    let inner = serde_json::from_str::<String>(raw).ok();
+    match files::contradicted_key(inner.as_deref().unwrap_or(raw)) {
+        Some(argument) => Err(say!(argument_repeated, argument)),
+        None => Ok(()),
+    }
+}
+
+/// A value that came encoded as text. `None` also if decoding would lose a repeated key's value.
+pub fn decode(text: &str) -> Option<Value> {
+    let value = text.parse().ok()?;
+    files::contradicted_key(text).is_none().then_some(value)
+}
+
 fn parameters(spec: &ToolSpec) -> Vec<Parameter<'_>> {
     let Some(properties) = spec.parameters["properties"].as_object() else {
         return Vec::new();
@@ -140,11 +155,24 @@ fn check(value: Option<&Value>, parameter: &Parameter<'_>, offered: &ToolSpec) -
             Err(say!(argument_missing, argument, name, usage))
         }
         Some(value) if !has_type(value, kind) => {
+            require_one_value_each(value.as_str().unwrap_or_default())?;
             let usage = usage(offered);
             Err(say!(argument_type, argument, kind, name, usage))
         }
+        Some(value) if is_negative(value) && !counts_from_the_end(name, argument) => {
+            Err(say!(negative_count, name = argument))
+        }
         _ => Ok(()),
     }
+}
+
+fn is_negative(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number < 0.0)
+}
+
+/// Every other number of a built-in tool is an amount or an id.
+fn counts_from_the_end(tool: &str, argument: &str) -> bool {
+    tool == "read_file" && argument == "offset"
 }
 
 fn has_type(value: &Value, kind: &str) -> bool {
@@ -166,7 +194,7 @@ fn coerce(value: &mut Value, kind: &str) {
     }
     let converted = match &*value {
         Value::String(text) if kind == "boolean" => text.to_ascii_lowercase().parse().ok(),
-        Value::String(text) => text.parse().ok(),
+        Value::String(text) => decode(text),
         Value::Number(number) => Some(Value::String(number.to_string())),
         _ => None,
     };

@@ -34,6 +34,7 @@ pub fn parse(call: &ToolCall, offered: &[ToolSpec]) -> ToolOutcome<ParsedCall> {
             return Err(say!(arguments_not_json, error, name = spec.name, usage));
         }
     };
+    arguments::require_one_value_each(&call.arguments)?;
     let mut call = habits::translate(&call.name, given)?;
     let spec = spec_for(&call.name, offered)?;
     let unknown = arguments::fit(&spec, &mut call.arguments)?;

@@ -90,22 +90,6 @@ impl GrepArguments {
         }
     }
 
-    /// `read_file` counts a negative offset from the end, so a model may expect that here.
-    fn require_no_negative_count(&self) -> ToolOutcome<()> {
-        let counts = [
-            ("offset", self.offset),
-            ("context", self.context),
-            ("before", self.before),
-            ("after", self.after),
-        ];
-        for (name, count) in counts {
-            if count.is_some_and(|count| count < 0.0) {
-                return Err(say!(negative_count, name));
-            }
-        }
-        Ok(())
-    }
-
     fn skipped(&self) -> usize {
         self.offset.unwrap_or_default() as usize
     }
@@ -129,7 +113,6 @@ impl GrepArguments {
 }
 
 fn run(arguments: GrepArguments, scope: &Scope) -> ToolOutcome<ToolOutput> {
-    arguments.require_no_negative_count()?;
     let query = compile(&arguments)?;
     let start = search::start_of(scope, arguments.path.as_deref())?;
     let filter = FileFilter::new(&arguments, &scope.workspace.root, &start)?;

@@ -57,11 +57,7 @@ fn subject(arguments: &Value) -> String {
 }
 
 fn prepare(call: &CallContext<'_>) -> ToolOutcome<Action> {
-    let job_call: JobCall = call.parse()?;
-    if job_call.wait.is_some_and(|seconds| seconds < 0.0) {
-        return Err(say!(job_wait_negative));
-    }
-    Ok(Action::Job(job_call))
+    Ok(Action::Job(call.parse()?))
 }
 
 /// The result for the model: what is new, and how the job stands.

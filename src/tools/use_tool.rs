@@ -59,6 +59,7 @@ fn open(envelope: &ToolCall, of_servers: &[&ToolSpec]) -> ToolOutcome<ParsedCall
     let usage = arguments::usage(&spec);
     let mut given = arguments::parse_object(&envelope.arguments)
         .map_err(|error| say!(arguments_not_json, error, name = NAME, usage = &usage))?;
+    arguments::require_one_value_each(&envelope.arguments)?;
     let unknown = arguments::fit(&spec, &mut given)?;
     // They were most likely meant for the tool, which would do something else without them.
     if !unknown.is_empty() {

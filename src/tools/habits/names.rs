@@ -5,6 +5,7 @@
 use serde_json::Value;
 
 use super::ArgumentMap;
+use crate::tools::arguments::decode;
 
 /// One of zero's names, and the names that mean the same.
 type Synonyms = (&'static str, &'static [&'static str]);
@@ -259,7 +260,7 @@ pub fn rename_arguments(tool: &str, arguments: &mut ArgumentMap) {
 /// A list may come encoded as text, or as its only item.
 fn make_list(value: &mut Value) {
     if let Value::String(text) = &*value
-        && let Ok(decoded @ (Value::Array(_) | Value::Object(_))) = text.parse()
+        && let Some(decoded @ (Value::Array(_) | Value::Object(_))) = decode(text)
     {
         *value = decoded;
     }

@@ -158,13 +158,19 @@ fn convert_job(written_name: &str, arguments: &mut ArgumentMap) {
     }
 }
 
-/// Rounds up to whole seconds.
 fn move_milliseconds(arguments: &mut ArgumentMap, from: &str, to: &str) {
-    if let Some(milliseconds) = number(arguments, from) {
-        arguments.shift_remove(from);
-        let seconds = (milliseconds / MILLISECONDS_PER_SECOND).ceil();
-        arguments.insert(to.into(), json!(seconds as u64));
-    }
+    let Some(milliseconds) = number(arguments, from) else {
+        return;
+    };
+    let seconds = milliseconds / MILLISECONDS_PER_SECOND;
+    // A hook may expect whole seconds to be an integer.
+    let value = if seconds.fract() == 0.0 {
+        json!(seconds as i64)
+    } else {
+        json!(seconds)
+    };
+    arguments.shift_remove(from);
+    arguments.insert(to.into(), value);
 }
 
 /// A command may come as a program and its arguments, and that list may come encoded as text.
@@ -210,8 +216,9 @@ fn convert_statuses(arguments: &mut ArgumentMap) {
 
 /// A call that a model wrote as text carries its numbers as strings.
 fn number(arguments: &ArgumentMap, key: &str) -> Option<f64> {
-    match arguments.get(key)? {
+    let number = match arguments.get(key)? {
         Value::String(text) => text.trim().parse().ok(),
         other => other.as_f64(),
-    }
+    };
+    number.filter(|number| number.is_finite())
 }
