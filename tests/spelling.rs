@@ -135,3 +135,25 @@ fn a_slip_in_the_folder_of_a_glob_gets_a_suggestion() {
         "src/components"
     );
 }
+
+fn run_in_look_alike(project: &Project, command: &str) -> String {
+    let arguments = json!({"command": command, "workdir": "caf\u{e9}"});
+    let run = project.run([call("bash", arguments)], &[]).ok();
+    run.results().remove(0)
+}
+
+#[test]
+fn a_command_starts_in_a_look_alike() {
+    let result = run_in_look_alike(&project_with_look_alike(), "cat 9*");
+    assert_has!(result, "old", r"cafe\u0301");
+}
+
+#[test]
+fn a_command_is_judged_in_the_folder_on_disk() {
+    let project = project_with_look_alike();
+    project.write("cafe\u{301}/main", "unsaved");
+    assert_has!(
+        run_in_look_alike(&project, "git checkout main"),
+        "destructive"
+    );
+}

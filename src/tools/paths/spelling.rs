@@ -34,26 +34,32 @@ pub async fn respell(
     arguments: &Value,
     workspace: &Arc<Workspace>,
 ) -> ToolOutcome<Option<Respelled>> {
-    let is_file_tool = matches!(kind, ToolKind::Read | ToolKind::Write);
-    let has_doubtful_path = arguments["path"].as_str().is_some_and(may_have_look_alike);
-    if !is_file_tool || !(has_doubtful_path || arguments["patch"].is_string()) {
+    let key = match kind {
+        ToolKind::Read | ToolKind::Write => "path",
+        ToolKind::Execute => "workdir",
+        _ => return Ok(None),
+    };
+    let has_doubtful_path = arguments[key].as_str().is_some_and(may_have_look_alike);
+    if !has_doubtful_path && !arguments["patch"].is_string() {
         return Ok(None);
     }
     let arguments = arguments.clone();
     let workspace = Arc::clone(workspace);
-    blocking::run(move || respell_arguments(arguments, &workspace)).await
+    blocking::run(move || respell_arguments(arguments, key, &workspace)).await
 }
 
+/// `key` is the argument that holds a path.
 fn respell_arguments(
     mut arguments: Value,
+    key: &str,
     workspace: &Workspace,
 ) -> ToolOutcome<Option<Respelled>> {
     let mut corrected = Vec::new();
-    if let Some(given) = arguments["path"].as_str()
+    if let Some(given) = arguments[key].as_str()
         && let Some(path) = on_disk(workspace, given)?
     {
         corrected.push(spell_out(&path));
-        arguments["path"] = path.into();
+        arguments[key] = path.into();
     }
     if let Some(patch) = arguments["patch"].as_str() {
         let mut respelled = String::with_capacity(patch.len());
