@@ -120,3 +120,52 @@ fn a_call_that_is_cut_short_is_neither_run_nor_printed() {
     assert_eq!(run.stdout, "done\n");
     assert!(!project.has("a") && !run.stderr.contains("<function"));
 }
+
+#[test]
+fn a_key_with_two_values_is_named_and_the_call_is_not_run() {
+    let arguments = r#"{"path": "a", "content": "A", "path": "b"}"#;
+    let object = format!(r#"{{"arguments": {arguments}, "name": "write_file"}}"#);
+    let tagged = format!("<tool_call>{object}</tool_call>");
+    for reply in [
+        tagged,
+        object,
+        format!("[TOOL_CALLS]write_file[ARGS]{arguments}"),
+    ] {
+        let project = Project::new();
+        let run = project.run([text(&reply)], &[]).ok();
+        assert_has!(run.last().last(), "`path` twice");
+        assert!(!project.has("a") && !project.has("b"));
+    }
+}
+
+#[test]
+fn the_channels_of_gpt_oss_are_told_apart() {
+    let project = Project::new();
+    let thought = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant";
+    let write = r#"to=functions.write_file<|message|>{"path": "a", "content": "A"}<|call|>"#;
+    let replies = [
+        format!("{thought}<|channel|>commentary {write}"),
+        format!("{thought}<|channel|>final<|message|>Written.<|return|>"),
+    ];
+    let script = replies.map(|reply| letter_by_letter(&reply, "stop"));
+
+    let run = project
+        .run(script, &["--json", "--model", "gpt-oss-20b"])
+        .ok();
+
+    assert_eq!(project.read("a"), "A");
+    assert_eq!(streamed(&run, "text"), "Written.");
+    assert_eq!(streamed(&run, "reasoning"), "Hm.Hm.");
+}
+
+#[test]
+fn a_call_in_a_syntax_that_is_not_read_is_no_answer() {
+    for reply in [
+        r#"<|tool_call>call:read_file{path:<|"|>a<|"|>}<tool_call|>"#,
+        r#"<|python_tag|>read_file.call(path="a")"#,
+        r#" to=functions.read_file<|channel|>commentary json<|message|>{"path": "a"}<|call|>"#,
+    ] {
+        let run = Project::new().run([text(reply)], &[]).ok();
+        assert_has!(run.last().last(), "Make the call again");
+    }
+}

@@ -8,7 +8,7 @@ use super::{
     flaw::Flaw,
     forms::json::{self, CALL_KEYS},
 };
-use crate::message::ToolCall;
+use crate::{files, message::ToolCall};
 
 /// Room for a fence, a bracket and some indentation before the first brace.
 const MAX_LEAD_BYTES: usize = 48;
@@ -65,7 +65,10 @@ pub fn read(text: &str, expectation: &Expectation) -> Reading {
     let calls: Result<Vec<ToolCall>, Flaw> = entries.iter().map(json::call_of).collect();
     match calls {
         Ok(calls) if calls.iter().any(|call| expectation.is_tool(&call.name)) => {
-            Reading::Calls(Ok(calls))
+            match files::contradicted_key(text) {
+                Some(key) => Reading::Calls(Err(Flaw::RepeatedKey(key))),
+                None => Reading::Calls(Ok(calls)),
+            }
         }
         _ => Reading::Data,
     }

@@ -4,6 +4,7 @@ use memchr::memmem;
 use serde_json::{Deserializer, Value};
 
 use super::flaw::Flaw;
+use crate::files;
 
 /// Far longer than any tool's or parameter's name.
 const MAX_NAME_BYTES: usize = 200;
@@ -87,6 +88,17 @@ impl<'a> Cursor<'a> {
         let value = parsed.map_err(|error| Flaw::NotJson(error.to_string()))?;
         self.rest = &self.rest[values.byte_offset()..];
         Ok(value)
+    }
+
+    /// JSON in which no key has two values, one of which parsing would lose. It steps over JSON
+    /// that has such a key too.
+    pub fn json_of_a_call(&mut self) -> Result<Value, Flaw> {
+        let start = self.rest;
+        let value = self.json()?;
+        match files::contradicted_key(&start[..start.len() - self.rest.len()]) {
+            Some(key) => Err(Flaw::RepeatedKey(key)),
+            None => Ok(value),
+        }
     }
 
     /// The exact text up to `end`. No form escapes anything, so a value may hold that tag too.

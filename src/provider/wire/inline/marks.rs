@@ -3,7 +3,7 @@
 use super::forms;
 
 /// The opening and the closing tags of reasoning.
-const REASONING: [(&str, &str); 7] = [
+const REASONING: [(&str, &str); 8] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("[THINK]", "[/THINK]"),
@@ -11,13 +11,22 @@ const REASONING: [(&str, &str); 7] = [
     ("<seed:think>", "</seed:think>"),
     ("◁think▷", "◁/think▷"),
     ("<|open|>think<|sep|>", "<|close|>think<|sep|>"),
+    // Other models end a whole answer with `<|end|>` alone.
+    (
+        "<|channel|>analysis<|message|>",
+        "<|end|><|start|>assistant",
+    ),
 ];
 
-/// Kimi K3 puts these around its answer.
-const FILLERS: [&str; 3] = [
+/// Kimi K3 and gpt-oss put these around their answers.
+const FILLERS: [&str; 7] = [
     "<|open|>response<|sep|>",
     "<|close|>response<|sep|>",
     "<|close|>message<|sep|>",
+    "<|start|>assistant",
+    "<|channel|>final<|message|>",
+    "<|channel|>commentary<|message|>",
+    "<|return|>",
 ];
 
 /// Every mark starts with one of these.

@@ -81,6 +81,12 @@ fn in_every_form(value: &str) -> Vec<String> {
         ("", "[TOOL_CALLS]f[CALL_ID]abc123def[ARGS]JSON", ""),
         ("", "[TOOL_CALLS]f[ARGS]JSON", ""),
         (
+            "",
+            "<|channel|>commentary to=functions.f <|constrain|>json<|message|>JSON<|call|>",
+            "",
+        ),
+        ("", "<|python_tag|>OBJECT", "<|eom_id|>"),
+        (
             "<｜tool▁calls▁begin｜>",
             "<｜tool▁call▁begin｜>function<｜tool▁sep｜>f\n```json\nJSON\n```<｜tool▁call▁end｜>\n",
             "<｜tool▁calls▁end｜><｜end▁of▁sentence｜>",

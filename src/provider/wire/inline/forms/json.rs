@@ -11,7 +11,7 @@ pub const CALL_KEYS: [&str; 6] = ["name", "arguments", "parameters", "id", "type
 pub fn read(cursor: &mut Cursor<'_>) -> Calls {
     let mut calls = Vec::new();
     while cursor.is_at_json() {
-        let entries = match cursor.json()? {
+        let entries = match cursor.json_of_a_call()? {
             Value::Array(entries) => entries,
             entry => vec![entry],
         };
@@ -59,7 +59,7 @@ pub fn call_of(entry: &Value) -> Result<ToolCall, Flaw> {
 /// For the forms that have the name in their tags, and only the arguments as JSON.
 pub fn read_arguments(cursor: &mut Cursor<'_>, name: &str) -> Calls {
     let is_fenced = cursor.skip_fence();
-    let arguments = cursor.json()?;
+    let arguments = cursor.json_of_a_call()?;
     skip_spare_braces(cursor)?;
     if is_fenced {
         cursor.skip_fence();

@@ -3,7 +3,9 @@
 //! A model's name says little about its chat template, so the form is told by its tags.
 
 mod deepseek;
+mod foreign;
 mod glm;
+mod harmony;
 pub mod json;
 mod kimi;
 mod minimax;
@@ -23,20 +25,24 @@ type Calls = Result<Vec<ToolCall>, Flaw>;
 /// A tag, and the reader of what follows it.
 type Form = (&'static str, fn(&mut Cursor<'_>) -> Calls);
 
-const FORMS: [&[Form]; 5] = [
+const FORMS: [&[Form]; 7] = [
     qwen::FORMS,
     kimi::FORMS,
     minimax::FORMS,
     mistral::FORMS,
     deepseek::FORMS,
+    harmony::FORMS,
+    foreign::FORMS,
 ];
 
 /// The tags that end a call or a group of calls. Models leave some out, and servers eat others.
-const CLOSERS: [&[&str]; 4] = [
+const CLOSERS: [&[&str]; 6] = [
     qwen::CLOSERS,
     kimi::CLOSERS,
     minimax::CLOSERS,
     deepseek::CLOSERS,
+    harmony::CLOSERS,
+    foreign::CLOSERS,
 ];
 
 /// What a server that prints special tokens leaves behind the last call.
@@ -47,6 +53,10 @@ const TURN_ENDS: &[&str] = &[
     "<｜end▁of▁sentence｜>",
     "[e~[",
     "</s>",
+    "<|end|>",
+    "<|start|>assistant",
+    "<|eom_id|>",
+    "<|eot_id|>",
 ];
 
 fn forms() -> impl Iterator<Item = &'static Form> {

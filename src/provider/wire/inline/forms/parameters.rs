@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Calls, Cursor, Flaw, one_call};
+use crate::files;
 
 /// The tags of one such form.
 pub struct Tags {
@@ -48,9 +49,12 @@ pub fn insert(arguments: &mut Map<String, Value>, key: String, value: Value) -> 
 }
 
 /// For the forms that say whether a value is a string. In the others it stays one, and the
-/// tool's schema decides.
+/// tool's schema decides. So does JSON with a repeated key, which is then reported.
 pub fn typed(text: &str, is_string: bool) -> Value {
-    if !is_string && let Ok(value) = text.parse() {
+    if !is_string
+        && let Ok(value) = text.parse()
+        && files::contradicted_key(text).is_none()
+    {
         return value;
     }
     text.into()
