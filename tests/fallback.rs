@@ -100,3 +100,20 @@ fn a_project_needs_trust_to_name_one() {
         .exits(3);
     assert_has!(run.stderr, "fallback_model");
 }
+
+#[test]
+fn an_effort_that_it_does_not_take_is_named() {
+    let models = [
+        "--provider",
+        "openai",
+        "-m",
+        "gpt-6.2-sol",
+        "--fallback-model",
+        "gpt-4.1",
+    ];
+    let flags = [&models[..], &["--effort", "high"]].concat();
+    let run = Project::new()
+        .run_with(in_turn([refusal(402, "no credit")]), &flags)
+        .ok();
+    assert_has!(run.stderr, "gpt-4.1 takes no --effort");
+}

@@ -37,6 +37,7 @@ impl Agent {
         ));
 
         self.setup = self.setup_for(&model)?;
+        self.setup.provider.warn_of_ignored_effort(&self.events);
         self.window = self.setup.provider.endpoint.window();
         self.compacted_to = 0;
         self.establish_context()?;

@@ -62,10 +62,7 @@ impl Connector<'_> {
         if endpoint.model.is_empty() {
             return Err(missing_model(&provider).await);
         }
-        if endpoint.ignores_effort() {
-            let warning = format!("{} takes no --effort; it is left out", endpoint.model);
-            self.events.warn(warning);
-        }
+        provider.warn_of_ignored_effort(self.events);
         log::debug!(
             "using {} at {}, with a window of {} tokens",
             endpoint.origin(),

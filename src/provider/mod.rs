@@ -130,6 +130,14 @@ impl Provider {
         provider
     }
 
+    /// For each model that a run comes to use, since the user's effort holds for all of them.
+    pub fn warn_of_ignored_effort(&self, events: &EventSender) {
+        if self.endpoint.ignores_effort() {
+            let model = &self.endpoint.model;
+            events.warn(format!("{model} takes no --effort; it is left out"));
+        }
+    }
+
     /// Gets one whole reply, with as many retries and continuations as that takes.
     /// A fault that is returned is final, and its message names the cause and the fix.
     pub async fn complete(

@@ -38,6 +38,7 @@ async fn build(delegation: Delegation, events: &EventSender) -> Result<Session> 
         && let Some(model) = &specialist.model
     {
         provider = provider.with_model(model);
+        provider.warn_of_ignored_effort(events);
     }
     services.meter.budget().require_price(&provider.endpoint)?;
 

@@ -96,7 +96,7 @@ impl Profile {
         {
             effort.value = accepted;
         } else if let Some(effort) = self.effort.take()
-            // Connecting has warned of the user's own.
+            // The provider warns of the user's own.
             && settings.model.effort.is_none()
         {
             warnings.push(effort.left_out("effort", &format!("{model} takes none")));
