@@ -154,6 +154,47 @@ fn an_unknown_key_is_a_warning_that_the_check_lets_pass() {
 }
 
 #[test]
+fn front_matter_that_does_not_start_the_file_is_named() {
+    for text in [
+        "# Kimi\n---\ntop_p: 0.5\n---\nText",
+        "\n+++\ntop_p = 0.5\n+++\nText",
+    ] {
+        let project = Project::new();
+        project.write_user("families/kimi.md", text);
+        let run = project.zero(&["prompt", "--check"]).ok();
+        assert_has!(run.stderr, "kimi.md:3", "must start the file");
+    }
+}
+
+#[test]
+fn a_regular_expression_in_place_of_a_glob_is_named() {
+    for pattern in ["^acme", "acme-.*", "acme|kimi"] {
+        let project = Project::new();
+        project.write_user("families/mine.md", file(&format!("match: {pattern}"), ""));
+        let run = project.zero(&["prompt", "--check"]).ok();
+        assert_has!(run.stderr, "mine.md:2", "regular expression");
+    }
+}
+
+#[test]
+fn an_effort_that_a_specialists_model_does_not_take_is_named() {
+    let project = Project::new();
+    let specialist = file("name: helper\ndescription: Helps.\nmodel: gpt-4.1", "Help.");
+    project.write(".zero/agents/helper.md", specialist);
+    let task = call("task", json!({"prompt": "go", "specialist": "helper"}));
+    let flags = [
+        "--provider",
+        "openai",
+        "-m",
+        "gpt-6.2-sol",
+        "--effort",
+        "high",
+    ];
+    let run = project.run_with(in_turn([task]), &flags).ok();
+    assert_has!(run.stderr, "gpt-4.1 takes no --effort");
+}
+
+#[test]
 fn a_line_without_a_value_is_named() {
     let run = with_acme("chisel").zero(&["prompt"]).ok();
     assert_has!(run.stderr, "acme.md:3", "`chisel`");

@@ -83,6 +83,22 @@ fn starts_with_key(text: &str) -> bool {
     })
 }
 
+/// In a file that is all guidance, the line of a key that was likely meant as front matter: below a
+/// title or a comment, in a code fence, or between TOML's `+++`.
+pub fn misplaced_key_line(text: &str) -> Option<usize> {
+    let mut follows_rule = false;
+    for (index, line) in text.lines().map(str::trim).enumerate() {
+        if follows_rule
+            && let Some((key, _)) = line.split_once([':', '='])
+            && KEYS.contains(&key.trim_end())
+        {
+            return Some(index + 1);
+        }
+        follows_rule = matches!(line, "---" | "+++");
+    }
+    None
+}
+
 /// Like `split`, for a built-in file. Those have a key a line and JSON for values, which is YAML
 /// too and costs a small part of a YAML parser's time.
 pub fn split_built_in(text: &str) -> (Vec<HeaderField>, &str) {
@@ -128,6 +144,9 @@ impl HeaderReader<'_> {
                 let message = format!("`{key}` must be {expected}, and is {given}");
                 return Err(self.about(entry, message));
             }
+            if matches!(key, "match" | "words") && !self.is_built_in {
+                warnings.extend(self.warn_of_regex(entry));
+            }
         }
         Ok(header)
     }
@@ -171,6 +190,15 @@ impl HeaderReader<'_> {
         Ok(globs.collect())
     }
 
+    fn warn_of_regex(&self, entry: &HeaderField) -> Option<Diagnostic> {
+        let globs = self.globs(&entry.value).ok()?;
+        let regex = globs.iter().find(|glob| is_written_as_regex(glob))?;
+        let advice = r#"write globs, such as ["kimi-*", "glm-*"]"#;
+        let message =
+            format!("`{regex}` looks like a regular expression, and fits no model; {advice}");
+        Some(self.about(entry, message))
+    }
+
     fn sourced<T>(&self, value: T) -> Option<Sourced<T>> {
         Some(Sourced {
             value,
@@ -206,6 +234,15 @@ fn is_glob(text: &str) -> bool {
     let has_bare_comma = text.contains(',') && !text.contains('{');
     let has_length = (1..=MAX_GLOB_BYTES).contains(&text.len());
     is_plain && !has_bare_comma && has_length && Glob::new(text).is_ok()
+}
+
+/// A dot before a star can also be part of a version, as in `gpt-4.*`.
+fn is_written_as_regex(glob: &str) -> bool {
+    glob.starts_with('^')
+        || glob.starts_with(".*")
+        || glob.ends_with('$')
+        || glob.contains('|')
+        || glob.contains("-.*")
 }
 
 fn choice<T: ValueEnum>(value: &Value) -> Result<T, Expected> {

@@ -140,6 +140,11 @@ impl Family {
         if let Some((entries, guidance)) = parts {
             header = Some(reader.read(&entries, &mut watch.lenient_warnings)?);
             body = guidance;
+        } else if let Some(line) = header::misplaced_key_line(&body) {
+            let message = "this is taken for guidance and sets nothing; front matter must start \
+                           the file, between two lines of ---";
+            let warning = Diagnostic::in_file(&label, message).at_line(line);
+            watch.lenient_warnings.push(warning);
         }
         Ok(Self {
             name: canonical_name(&file.name),
