@@ -207,6 +207,20 @@ fn a_question_rings_and_takes_one_key() {
 }
 
 #[test]
+fn a_call_that_is_cancelled_at_its_question_is_told_as_not_run() {
+    for asked in [bash("touch made"), write("made", "")] {
+        let project = Project::new();
+        let model = Model::start(in_turn([asked]));
+        Terminal::open(&project, &model, &["run", "x", "--mode", "ask"])
+            .expect("Allow?")
+            .press("\x03")
+            .exits_sane(130);
+        let results = project.run([], &["--continue"]).ok().results();
+        assert_has!(results[0], "did not run");
+    }
+}
+
+#[test]
 fn a_refusal_carries_words() {
     let project = Project::new();
     let model = Model::start(in_turn([bash("touch made")]));

@@ -215,3 +215,18 @@ fn a_command_that_finished_while_zero_was_stopped_keeps_its_status_and_output() 
     });
     assert_has!(run.results()[0], "50000\n[exit status 7]");
 }
+
+#[test]
+fn a_call_that_waited_for_its_turn_is_told_as_not_run() {
+    let project = Project::new();
+    let first = bash(&format!("touch started; {}", nap()));
+    let model = Model::start(in_turn([first.and(write("a", ""))]));
+    let child = project.start(&model, &[]).spawn().unwrap();
+    eventually(|| project.has("started"));
+    signal(&child, Signal::TERM);
+    assert_eq!(exit_code(child), Some(143));
+
+    let results = project.run([], &["--continue"]).ok().results();
+    assert_has!(results[0], "may have partly run");
+    assert_has!(results[1], "did not run");
+}

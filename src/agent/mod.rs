@@ -35,7 +35,7 @@ mod survivors;
 mod toolset;
 mod turn;
 
-use std::{rc::Rc, sync::Arc, time::Instant};
+use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc, time::Instant};
 
 use crate::{
     conventions::Listing,
@@ -82,6 +82,8 @@ pub struct Agent {
     start_notes: Option<Vec<String>>,
     /// What the user's own commands have printed. The model gets it with the next task.
     waiting_outputs: Vec<String>,
+    /// The ids of the last reply's calls that have not begun to act.
+    unstarted_calls: RefCell<HashSet<String>>,
     run_started: Instant,
     /// What there is of an answer that was cut short, or that did not pass `--verify`.
     partial_answer: String,
@@ -154,6 +156,7 @@ impl Agent {
             compacted_to: 0,
             start_notes: None,
             waiting_outputs: Vec::new(),
+            unstarted_calls: RefCell::default(),
             run_started: Instant::now(),
             partial_answer: String::new(),
             verified: None,

@@ -57,7 +57,8 @@ impl Agent {
 
     /// Leaves the conversation whole and saved, however `run` ended.
     pub async fn conclude(&mut self, result: Result<String>) -> Outcome {
-        self.transcript.close_open_calls();
+        let unstarted = self.unstarted_calls.take();
+        self.transcript.close_open_calls_knowing(&unstarted);
         if matches!(result, Err(Failure::Signal(_))) {
             self.keep_interrupted_reply();
         }

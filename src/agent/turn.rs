@@ -113,6 +113,7 @@ impl Agent {
             services: &self.services,
             role: &self.role,
             events: &self.events,
+            unstarted_calls: &self.unstarted_calls,
             scope: self.scope(),
             offered: conversation.prefix.tools.clone(),
             seen: conversation.seen.clone(),

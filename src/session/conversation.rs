@@ -143,6 +143,11 @@ pub fn interrupted(call: &ToolCall) -> Message {
     Message::Tool(ToolResult::new(call, false, say!(interrupted)))
 }
 
+/// The result for a call that was cancelled while it waited for its turn or for permission.
+pub fn never_started(call: &ToolCall) -> Message {
+    Message::Tool(ToolResult::new(call, false, say!(never_started)))
+}
+
 /// The version of each file as the model last saw it, by resolved path.
 ///
 /// Clones share one map, so an edit that is planned on another thread sees the reads before it.

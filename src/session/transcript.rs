@@ -1,12 +1,12 @@
 //! The transcript: a conversation in memory, and the writer of its log.
 
-use std::{fs, io, path::Path};
+use std::{collections::HashSet, fs, io, path::Path};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    conversation::{Conversation, interrupted},
+    conversation::{Conversation, interrupted, never_started},
     journal::Journal,
     record::{LogHeader, Record, VERSION},
     saved::{EXTENSION, Saved, new_id},
@@ -163,8 +163,19 @@ impl Transcript {
 
     /// Gives each call that has no result one that says it was interrupted.
     pub fn close_open_calls(&mut self) {
+        self.close_open_calls_knowing(&HashSet::new());
+    }
+
+    /// The same, where the calls with the ids in `unstarted` are known to have done nothing. A log
+    /// cannot tell that, since it may have lost its last lines.
+    pub fn close_open_calls_knowing(&mut self, unstarted: &HashSet<String>) {
         for call in self.conversation.open_calls.clone() {
-            self.record(interrupted(&call).into());
+            let result = if unstarted.contains(&call.id) {
+                never_started(&call)
+            } else {
+                interrupted(&call)
+            };
+            self.record(result.into());
         }
     }
 

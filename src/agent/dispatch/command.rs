@@ -35,6 +35,7 @@ impl Dispatcher<'_> {
         self.check_specialist_limits(command, call).await?;
         let (verdict, placement) = self.judge_on_this_machine(command).await?;
         self.permit_command(verdict, command, call).await?;
+        self.note_start(call);
         if command.background {
             return self.start_job(command, placement, call).await;
         }

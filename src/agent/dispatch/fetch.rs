@@ -66,6 +66,7 @@ impl Dispatcher<'_> {
         self.services
             .permit_host(&target.destination, url.to_string(), call, self.events)
             .await?;
+        self.note_start(call);
         warn_of_upstream_proxy(settings, self.events);
 
         let deadline = Instant::now() + *time_left;

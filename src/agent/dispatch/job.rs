@@ -85,6 +85,7 @@ impl Dispatcher<'_> {
         {
             return self.type_into(&listed, input, job_call, call).await;
         }
+        self.note_start(call);
         let mut output = self.wait_and_report(&listed, job_call, call).await;
         if job_call.input.is_some() {
             add_note(&mut output, &say!(job_input_too_late));
@@ -122,6 +123,7 @@ impl Dispatcher<'_> {
             notes = self.pass_hooks_with_input(tool_use, call).await?;
         }
         self.permit_input(listed, &typed, input, call).await?;
+        self.note_start(call);
 
         // Should this be cancelled, nobody knows how much of the input has arrived.
         listed.typing.replace(typed.sequel.interrupted());

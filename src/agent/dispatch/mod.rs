@@ -11,7 +11,14 @@ mod named_rules;
 mod verify;
 mod write;
 
-use std::{cell::Cell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashSet,
+    path::PathBuf,
+    rc::Rc,
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
@@ -48,6 +55,8 @@ pub struct Dispatcher<'a> {
     pub services: &'a Services,
     pub role: &'a Role,
     pub events: &'a EventSender,
+    /// It outlives a round that is cancelled, so the model can be told which calls did nothing.
+    pub unstarted_calls: &'a RefCell<HashSet<String>>,
     pub scope: Scope,
     /// The tools that the conversation's prefix offers. Besides them, only those of the servers
     /// may be called.
@@ -90,6 +99,8 @@ impl Dispatcher<'_> {
     /// before it are, so a kill loses only reads and the call that was under way.
     pub async fn run_all(&self, calls: &[ToolCall], transcript: &mut Transcript) -> Round {
         let mut round = Round::default();
+        let ids = calls.iter().map(|call| call.id.clone());
+        self.unstarted_calls.replace(ids.collect());
         let images = Cell::new(ImageLoad::of(&transcript.conversation.messages));
         let (calls, excess) = calls.split_at(calls.len().min(MAX_CALLS_PER_REPLY));
         for group in calls.chunk_by(|a, b| self.is_harmless(a) && self.is_harmless(b)) {
@@ -287,6 +298,17 @@ impl Dispatcher<'_> {
         call: &ValidCall<'_>,
         effects: &mut Effects,
     ) -> ToolOutcome<ToolOutput> {
+        let may_wait_for_permission = matches!(
+            action,
+            Action::Write(_)
+                | Action::Execute(_)
+                | Action::Job(_)
+                | Action::Fetch(_)
+                | Action::External
+        );
+        if !may_wait_for_permission {
+            self.note_start(call.info);
+        }
         match action {
             Action::Read(job) => self.read(job, effects).await,
             Action::Write(write) => self.write(write, call).await,
@@ -308,6 +330,11 @@ impl Dispatcher<'_> {
                 Ok(ToolOutput::text(say!(compact_scheduled)))
             }
         }
+    }
+
+    /// Each action calls this once it is permitted, before it has any effect.
+    fn note_start(&self, call: &CallInfo) {
+        self.unstarted_calls.borrow_mut().remove(&call.id);
     }
 
     async fn read(&self, job: ReadJob, effects: &mut Effects) -> ToolOutcome<ToolOutput> {
@@ -332,6 +359,7 @@ impl Dispatcher<'_> {
         let subject = async { Subject::Arguments(call.arguments.clone()) };
         gate.permit(verdict, call.info, subject, self.events)
             .await?;
+        self.note_start(call.info);
         let executor = &self.services.executor;
         executor
             .call_server(name, call.arguments, self.events)

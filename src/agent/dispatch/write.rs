@@ -106,6 +106,7 @@ impl Dispatcher<'_> {
             }
             self.announce_edits(&write, call.info).await;
         }
+        self.note_start(call.info);
         executor.commit(&write, lock).await?;
 
         let mut report = vec![write.report.clone()];
