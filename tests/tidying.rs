@@ -47,3 +47,20 @@ fn only_a_branch_is_checked_out_after_a_computed_cd() {
     assert_eq!(project.sh("git branch --show-current"), "side\n");
     assert_eq!(project.read("src/a"), "unsaved");
 }
+
+#[test]
+fn an_archive_is_unpacked_anywhere_but_over_uncommitted_work() {
+    let project = Project::new();
+    project.write("a", "committed");
+    project.sh("git add a && git -c user.name=t -c user.email=t@example.com commit -qm a");
+    project.write("a", "unsaved");
+    let script = [
+        bash("git archive HEAD | tar x"),
+        bash("git show HEAD:a >a"),
+        bash("mkdir old && git archive HEAD | tar xm --no-same-owner -C old"),
+    ];
+    let run = project.run(script, &[]).ok();
+    assert_has!(run.results()[1], "`git show HEAD:a >a`");
+    assert_eq!(project.read("a"), "unsaved");
+    assert_eq!(project.read("old/a"), "committed");
+}

@@ -55,7 +55,9 @@ pub fn takes_back_a_diff(script: &Script) -> bool {
     let mut applies = false;
     let mut reverses = false;
     for command in &script.invocations {
-        if command.program == "git" && command.arg(0) == "diff" {
+        if command.program == "git"
+            && matches!(command.arg(0), "diff" | "diff-files" | "diff-index")
+        {
             has_diff = true;
         } else if applies_a_patch(command) {
             applies = true;

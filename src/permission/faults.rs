@@ -1,13 +1,14 @@
 //! The destructive commands of a line that still need confirmation: those that neither only tidy
 //! nor are approved.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     case::CommandCase,
     destructive::{self, applies_a_patch, is_deletion, is_destructive},
     invocation::Invocation,
     paths::PathFinder,
+    restoring,
     script::{Part, Script},
     tidying::{self, Tidied},
 };
@@ -32,6 +33,7 @@ pub fn find(case: &CommandCase<'_>) -> Option<ScriptFaults> {
         paths: PathFinder::new(case.rules, script),
         tidied: tidying::find_in(script, case.command, case.rules),
         takes_back_a_diff: destructive::takes_back_a_diff(script),
+        restoring: restoring::find_in(script, case.command, case.rules),
     };
     let commands = finder.commands_at_fault(script);
     if commands.is_empty() {
@@ -54,6 +56,7 @@ struct FaultFinder<'a> {
     paths: PathFinder<'a>,
     tidied: Tidied<'a>,
     takes_back_a_diff: bool,
+    restoring: HashSet<&'a Invocation>,
 }
 
 impl FaultFinder<'_> {
@@ -62,6 +65,7 @@ impl FaultFinder<'_> {
         let mut commands = Vec::new();
         for command in &script.invocations {
             let loses_work = is_destructive(command, &self.paths)
+                || self.restoring.contains(command)
                 || (self.takes_back_a_diff && applies_a_patch(command));
             if loses_work && !self.tidied.commands.contains(command) {
                 commands.push(command);
@@ -122,12 +126,14 @@ impl FaultFinder<'_> {
     }
 
     fn names_of(&self, commands: &[&Invocation]) -> Vec<String> {
-        // Only the text as it was written shows what stands in place of an unknown word.
+        // Only the text as it was written shows what stands in place of an unknown word, or the
+        // redirection that makes a command restore a file.
         let mut written = HashMap::new();
         for step in self.case.script.steps.iter().take(MAX_STEPS) {
             let script = Script::parse(step);
             if let Some(command) = script.invocations.last()
-                && command.args.iter().any(|arg| !arg.is_known)
+                && (command.args.iter().any(|arg| !arg.is_known)
+                    || self.restoring.contains(command))
             {
                 let text = written.entry(command.label()).or_insert(Some(step));
                 text.take_if(|earlier| *earlier != step);

@@ -28,6 +28,7 @@ mod oracle;
 mod paths;
 mod prefix;
 mod reader;
+mod restoring;
 mod rules;
 mod script;
 mod syntax;

@@ -5,7 +5,7 @@ use std::mem;
 use super::{
     guess,
     invocation::{Invocation, is_glob},
-    reader::{Assignment, ShellFindings},
+    reader::{Assignment, Overwrite, ShellFindings},
     syntax,
     word::{Word, literal},
     wrappers::{self, Nested},
@@ -33,6 +33,8 @@ pub struct Script {
     pub variables: Vec<String>,
     /// Each time that it sets one, in order.
     pub assignments: Vec<Assignment>,
+    /// The commands in it that have a redirection such as `>`.
+    pub overwrites: Vec<Overwrite>,
     /// Its outermost simple commands, as they were written.
     pub steps: Vec<String>,
     /// Whether it starts something with `&`.
@@ -141,6 +143,7 @@ impl ScriptScanner {
         let mut script = self.script;
         script.variables = self.found.variables.into_keys().collect();
         script.assignments = self.found.assignments;
+        script.overwrites = self.found.overwrites;
         script.has_background = self.found.has_background;
         script.runs_unseen_code |= self.runs_stdin;
         script.is_unclear = self.found.is_unclear;

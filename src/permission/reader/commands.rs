@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Assignment, Reader, redirections::HereDocument, words::WordPosition};
+use super::{Assignment, Overwrite, Reader, redirections::HereDocument, words::WordPosition};
 use crate::permission::word::{Word, is_name, split_assignment};
 
 /// Keywords after which a command may start.
@@ -53,6 +53,8 @@ enum Construct {
 struct CommandList {
     expecting: Expecting,
     words: Vec<Word>,
+    /// The files that the command's redirections replace.
+    overwritten: Vec<Word>,
     /// After an assignment or a redirection, a keyword is an ordinary word.
     has_begun: bool,
     loop_variable: String,
@@ -103,7 +105,8 @@ impl Reader<'_, '_> {
             } else if c == '#' {
                 self.take_until('\n');
             } else if c == '<' || c == '>' || self.is_at("&>") {
-                list.here_documents.extend(self.read_redirection());
+                let document = self.read_redirection(&mut list.overwritten);
+                list.here_documents.extend(document);
                 list.has_begun = true;
             } else if c == '(' {
                 self.open_parenthesis(&mut list);
@@ -293,6 +296,7 @@ impl Reader<'_, '_> {
     fn end_command(&mut self, list: &mut CommandList) {
         list.has_begun = false;
         let words = mem::take(&mut list.words);
+        let targets = mem::take(&mut list.overwritten);
         self.found.spend_on(&words);
         if list.expecting == Expecting::LoopValues {
             list.expecting = Expecting::Command;
@@ -311,6 +315,10 @@ impl Reader<'_, '_> {
             } else if EVALUATING_BUILTINS.contains(&program) || sets_by_printf {
                 self.read_subscripts_in(&arg.text);
             }
+        }
+        if !targets.is_empty() {
+            let words = words.clone();
+            self.found.overwrites.push(Overwrite { words, targets });
         }
         self.found.commands.push(words);
     }

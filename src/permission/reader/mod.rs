@@ -32,6 +32,7 @@ pub struct ShellFindings {
     /// What was last assigned to each variable, for guesses.
     pub variables: BTreeMap<String, String>,
     pub assignments: Vec<Assignment>,
+    pub overwrites: Vec<Overwrite>,
     /// The commands outside any substitution, as they were written.
     pub steps: Vec<String>,
     /// Whether a command ends with `&`.
@@ -51,6 +52,13 @@ pub struct Assignment {
     pub name: String,
     /// The value as it was written, if the form is a simple `NAME=VALUE`.
     pub written: Option<String>,
+}
+
+/// A command whose redirections replace files.
+#[derive(Debug)]
+pub struct Overwrite {
+    pub words: Vec<Word>,
+    pub targets: Vec<Word>,
 }
 
 impl ShellFindings {

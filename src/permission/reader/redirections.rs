@@ -1,6 +1,7 @@
 //! Redirections, and the bodies of here-documents.
 
 use super::{Reader, commands::Closer, words::WordPosition};
+use crate::permission::word::Word;
 
 /// Longer operators come first.
 const FILE_OPERATORS: [&str; 9] = ["&>>", "&>", ">>", ">&", ">|", "<&", "<>", "<", ">"];
@@ -14,15 +15,17 @@ pub(super) struct HereDocument {
 }
 
 impl Reader<'_, '_> {
-    /// Reads an operator and its target.
-    pub(super) fn read_redirection(&mut self) -> Option<HereDocument> {
+    /// Reads an operator and its target. A file that it replaces is added to `overwritten`.
+    pub(super) fn read_redirection(&mut self, overwritten: &mut Vec<Word>) -> Option<HereDocument> {
         let is_string = self.eat("<<<");
         let is_document = !is_string && self.eat("<<");
         let strips_tabs = is_document && self.eat("-");
         let mut duplicates = false;
+        let mut replaces = false;
         if !is_string && !is_document {
             let operator = FILE_OPERATORS.iter().find(|operator| self.eat(operator));
             duplicates = matches!(operator, Some(&("<&" | ">&")));
+            replaces = matches!(operator, Some(&(">" | ">|" | "&>")));
         }
         self.skip_blanks();
         // This closes a descriptor. Bash starts a new word right after it.
@@ -42,6 +45,8 @@ impl Reader<'_, '_> {
             } else if duplicates {
                 // Bash expands the target of `>&` twice.
                 self.read_expansions_in(&target.text);
+            } else if replaces {
+                overwritten.push(target);
             }
             return None;
         }

@@ -393,6 +393,7 @@ fn git_asks_before_it_overwrites_uncommitted_work() {
         "git merge --abort",
         "git diff | git apply -R",
         "git diff -R | git apply",
+        "git diff-files -p | patch -Rp1",
         "git diff | patch -R -p1",
         "git read-tree -mu HEAD",
         "/usr/lib/git-core/git-reset --hard",

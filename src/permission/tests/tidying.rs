@@ -1,4 +1,4 @@
-//! Which deletions lose nothing.
+//! Which deletions and overwrites lose nothing.
 
 use std::os::unix::fs::symlink;
 
@@ -180,4 +180,50 @@ fn what_only_looks_like_a_cache_is_kept() {
         "find . -empty -delete",
     ];
     Disk::new().assert_all(false, &commands);
+}
+
+#[test]
+fn gits_copy_of_a_file_may_not_replace_the_file() {
+    let commands = [
+        "git archive HEAD | tar x",
+        "git archive HEAD src | tar -xvf - -C .",
+        "git archive HEAD:src | tar xfC - src",
+        "git archive HEAD | tar --extract --directory=@/link",
+        "git archive HEAD | tar x -C \"$OUT\"",
+        "git archive --prefix=new/ HEAD | tar x --strip-components=1",
+        "git archive -o @/a.tar HEAD && tar xf @/a.tar",
+        "git archive HEAD >@/a.tar; tar xf @/a.tar",
+        "(cd @/scratch && ls); git archive HEAD | tar x",
+        "cd @/missing; git archive HEAD | tar x",
+        "git show HEAD:src/a.py > src/a.py",
+        "timeout 5 git cat-file blob :0:src/a.py >| ./src/a.py",
+        "cd src && git show HEAD:src/a.py >a.py",
+        "sh -c 'git show HEAD:src/a.py >@/work/project/src/a.py'",
+        "for f in $(git diff --name-only); do git show \"HEAD:$f\" >\"$f\"; done",
+        "git show HEAD:src/a.py | tee src/a.py",
+    ];
+    Disk::new().assert_all(false, &commands);
+}
+
+#[test]
+fn gits_copy_of_a_file_may_be_put_elsewhere() {
+    let commands = [
+        "git archive HEAD | tar x -C /tmp/zero-no-such-folder",
+        "git archive HEAD | tar xfC - @/scratch",
+        "git archive HEAD | (cd @/scratch && tar xf -)",
+        "mkdir @/new && cd @/new && git -C ../work/project archive HEAD | tar x",
+        "d=$(mktemp -d); git archive HEAD | tar x -C \"$d\"; rm -rf \"$d\"",
+        "mkdir old && git archive HEAD | tar x -C old",
+        "git archive --prefix=old/ HEAD | tar x",
+        "git archive HEAD | tar t",
+        "git archive HEAD | tar xO src/a.py",
+        "git archive -o @/a.tar HEAD; tar xf vendor.tar",
+        "git show HEAD:src/a.py > @/a.py; echo new > src/a.py",
+        "git show HEAD:src/a.py > ignored/.env",
+        "git show HEAD:gone.py > gone.py",
+        "git show HEAD:src/a.py >> src/a.py",
+        "git show HEAD:src/a.py | diff - src/a.py | tee log",
+        "for f in $(git ls-files); do git show HEAD:$f >@/scratch/$f; done",
+    ];
+    Disk::new().assert_all(true, &commands);
 }

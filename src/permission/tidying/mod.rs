@@ -98,6 +98,19 @@ pub fn find_in<'a>(script: &'a Script, source: &str, rules: &Rules) -> Tidied<'a
     }
 }
 
+/// `script` with the variables filled in whose values are certain. Its invocations keep their
+/// positions, or else this is `None`.
+pub fn with_values(script: &Script, source: &str, rules: &Rules) -> Option<Script> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return None;
+    }
+    let variables = Variables::of(script, source, &rules.surroundings);
+    let filled = Script::parse(&variables.fill_in(source));
+    let before = script.invocations.iter().map(|command| &command.program);
+    let after = filled.invocations.iter().map(|command| &command.program);
+    before.eq(after).then_some(filled)
+}
+
 fn deletions_in(script: &Script) -> Vec<usize> {
     let positions = 0..script.invocations.len();
     positions
