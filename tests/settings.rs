@@ -148,3 +148,43 @@ fn a_run_in_home_warns_and_a_tool_must_ask_for_a_start_up_file() {
     assert_has!(run.stderr, "your whole home folder");
     assert!(!project.has("../home/.zshrc"));
 }
+
+#[test]
+fn a_file_of_settings_under_a_wrong_name_is_warned_about() {
+    for (written, meant) in [
+        ("hook.json", ".zero/hooks.json"),
+        ("hooks.json.txt", ".zero/hooks.json"),
+        ("config.yaml", ".zero/config.toml"),
+        ("settings.json", ".zero/config.toml"),
+        ("mcp.json", ".mcp.json"),
+    ] {
+        let project = Project::new();
+        project.write(&format!(".zero/{written}"), "{}");
+        let warnings = project.run([], &[]).ok().stderr;
+        assert_has!(
+            warnings,
+            &format!("{written}: zero does not read this file")
+        );
+        assert_has!(warnings, meant);
+    }
+
+    let project = Project::new();
+    project.write_user("confg.toml", "mode = \"ask\"");
+    let warnings = project.zero(&["prompt"]).ok().stderr;
+    assert_has!(warnings, "confg.toml: zero does not read this file");
+}
+
+#[test]
+fn other_files_beside_the_settings_get_no_warning() {
+    let project = Project::new();
+    project.write_user("config.toml", "");
+    for name in [
+        "config.json",
+        "hooks.example.json",
+        "map.json",
+        "mcp.json.bak",
+    ] {
+        project.write_user(name, "{}");
+    }
+    assert_lacks!(project.zero(&["prompt"]).ok().stderr, "does not read");
+}

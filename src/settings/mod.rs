@@ -13,6 +13,7 @@ mod flags;
 mod gateway;
 mod hosts;
 mod layer;
+mod misnamed;
 pub mod models;
 pub mod named_rules;
 pub mod prefix;

@@ -13,6 +13,7 @@ use super::{
     file::ConfigFile,
     gateway::Gateway,
     layer::{Layer, anchor_files},
+    misnamed::{self, ProperPaths},
     trust::{self, ProjectFiles, read_settings_file},
     validate::{InvalidSetting, check_flags, check_layer, skip_unusable_approvals},
 };
@@ -204,6 +205,13 @@ impl<'a> SourceReader<'a> {
     /// Reads the project's files, and checks them against the record of trust in `store`.
     fn open_project(&mut self, store: &Path) {
         self.project_files = ProjectFiles::read(&self.root);
+        let proper = ProperPaths {
+            config: self.root.join(trust::CONFIG),
+            hooks: self.root.join(trust::HOOKS),
+            servers: self.root.join(trust::MCP),
+        };
+        self.warnings
+            .extend(misnamed::warnings(&self.root.join(".zero"), &proper));
         match self.project_files.are_trusted(store) {
             Ok(is_trusted) => self.is_trusted = is_trusted,
             Err(error) => {
@@ -220,8 +228,15 @@ impl<'a> SourceReader<'a> {
     }
 
     fn user_config(&mut self) -> Result<ConfigFile> {
+        let folder = self.host.config_dir();
+        let proper = ProperPaths {
+            config: folder.join("config.toml"),
+            hooks: folder.join("hooks.json"),
+            servers: folder.join("mcp.json"),
+        };
+        self.warnings.extend(misnamed::warnings(&folder, &proper));
         let file = self.user_file("config.toml")?;
-        self.parse_config(file, &self.host.config_dir())
+        self.parse_config(file, &folder)
     }
 
     fn project_config(&mut self) -> Result<ConfigFile> {
