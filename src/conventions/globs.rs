@@ -46,7 +46,12 @@ impl PathGlobs {
         for pattern in &patterns {
             match pattern.strip_prefix('!') {
                 Some(rest) => excluded.add(rest)?,
-                None => included.add(pattern)?,
+                None => {
+                    included.add(pattern)?;
+                    for glob in globs_between_blanks(pattern) {
+                        included.add(glob)?;
+                    }
+                }
             }
         }
         Ok(Self {
@@ -98,6 +103,19 @@ impl PathGlobs {
     }
 }
 
+/// `*.ts *.tsx` is most likely two globs, and `My Docs/*.md` is one.
+///
+/// The whole is still tried too, since a name may hold a blank.
+fn globs_between_blanks(pattern: &str) -> Vec<&str> {
+    let words: Vec<&str> = pattern.split_whitespace().collect();
+    let is_glob = |word: &&str| word.contains('*') && parse_glob(word).is_ok();
+    if words.len() > 1 && words.iter().all(is_glob) {
+        words
+    } else {
+        Vec::new()
+    }
+}
+
 /// A glob that starts with a wildcard names no folder, so only a file calls for its rule.
 fn starts_in(glob: &str, folder: &Path) -> bool {
     let Some(first_wildcard) = glob.find(WILDCARDS) else {
@@ -115,6 +133,7 @@ impl LazySet {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err(format!("a glob is longer than {MAX_PATTERN_BYTES} bytes"));
         }
+        let pattern = with_whole_double_stars(&with_forward_slashes(pattern));
         let trimmed = pattern.trim_end_matches('/');
         let anchored = if trimmed.contains('/') {
             trimmed
@@ -138,6 +157,34 @@ impl LazySet {
         let mut paths = relative.ancestors();
         Some(paths.any(|path| path != Path::new("") && set.is_match(path)))
     }
+}
+
+/// A backslash parts folders, as on Windows, unless it escapes a bracket or the like.
+fn with_forward_slashes(pattern: &str) -> String {
+    let mut plain = String::new();
+    let mut characters = pattern.chars().peekable();
+    while let Some(character) = characters.next() {
+        if character != '\\' {
+            plain.push(character);
+        } else if let Some(escaped) = characters.next_if(|next| "[]{}()?!#, ".contains(*next)) {
+            plain.extend([character, escaped]);
+        } else if !plain.ends_with('/') {
+            plain.push('/');
+        }
+    }
+    plain
+}
+
+/// `src/**.ts` means `src/**/*.ts`, though a glob would read its two stars as one.
+fn with_whole_double_stars(pattern: &str) -> String {
+    let mut parts = Vec::new();
+    for part in pattern.split('/') {
+        match part.strip_prefix("**") {
+            Some(rest) if !rest.is_empty() => parts.push(format!("**/*{rest}")),
+            _ => parts.push(part.to_owned()),
+        }
+    }
+    parts.join("/")
 }
 
 fn parse_glob(pattern: &str) -> Result<Glob, String> {
@@ -238,6 +285,15 @@ mod tests {
             ("a[,_]b.ts, *.js", "a,b.ts", true),
             ("src/**, !*.test.ts", "src/a.test.ts", false),
             ("app/[id]/*.tsx", "app/[id]/page.tsx", true),
+            (r"app/\[id\]/*.tsx", "app/[id]/page.tsx", true),
+            (r"src\db\*.sql", "src/db/1.sql", true),
+            (r"src\\**\\*.sql", "src/db/1.sql", true),
+            ("src/**.ts", "src/a/b.ts", true),
+            ("src/**.ts", "lib/b.ts", false),
+            ("**.ts", "b.ts", true),
+            ("*.ts src/*.js", "src/a.js", true),
+            ("My Docs/*.md", "Docs/a.md", false),
+            ("**/My Docs/*.md", "a/My Docs/a.md", true),
         ] {
             assert_eq!(matches(written, path), expected, "{written} on {path}");
         }
