@@ -60,6 +60,15 @@ pub struct Cli {
     pub conversation: Layer,
 }
 
+// This is tried first, since it spares a start the building of a conversation's flags. Help and
+// errors always come from `Cli`.
+#[derive(Parser)]
+#[command(args_override_self = true)]
+pub struct SubcommandAlone {
+    #[command(subcommand)]
+    pub command: Subcommands,
+}
+
 // Building the flags of every subcommand would be a fifth of the work of a start.
 #[derive(Subcommand)]
 #[command(defer = true)]

@@ -7,7 +7,11 @@ use clap::{
     error::{ContextKind, ContextValue, ErrorKind},
 };
 
-use super::{ExitCode, args::Cli, dashes};
+use super::{
+    ExitCode,
+    args::{Cli, SubcommandAlone},
+    dashes,
+};
 use crate::{
     failure::{Failure, Result},
     frontend::{Console, can_ask, conversation::Repl},
@@ -24,6 +28,13 @@ const TASK: &str = "task";
 /// nothing.
 pub fn parse_arguments() -> Result<(Cli, Option<String>), clap::Error> {
     let arguments = dashes::marked_arguments();
+    if let Ok(SubcommandAlone { command }) = SubcommandAlone::try_parse_from(&arguments) {
+        let cli = Cli {
+            command: Some(command),
+            conversation: Layer::default(),
+        };
+        return Ok((cli, None));
+    }
     let error = match Cli::try_parse_from(&arguments) {
         Ok(cli) => return Ok((cli, None)),
         Err(error) => error,
