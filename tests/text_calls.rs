@@ -159,11 +159,44 @@ fn the_channels_of_gpt_oss_are_told_apart() {
 }
 
 #[test]
+fn gpt_oss_may_name_the_tool_before_the_channel() {
+    for header in [
+        " to=functions.write_file<|channel|>commentary json",
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant to=functions.write_file\
+         <|channel|>commentary",
+    ] {
+        let project = Project::new();
+        let reply = format!(r#"{header}<|message|>{{"path": "a", "content": "A"}}<|call|>"#);
+        project.run([letter_by_letter(&reply, "stop")], &[]).ok();
+        assert_eq!(project.read("a"), "A", "{header}");
+    }
+}
+
+#[test]
+fn an_answer_about_gpt_oss_keeps_its_tags() {
+    for answer in [
+        "A turn looks like this:\n\n<|start|>user<|message|>Hi<|end|><|start|>assistant\n\nSo.",
+        "The reply ends with <|return|> and starts with <|channel|>final<|message|> there.",
+    ] {
+        let run = Project::new().run([text(answer)], &[]).ok();
+        assert_eq!(run.stdout.trim_end(), answer);
+    }
+}
+
+#[test]
+fn llama_may_put_a_semicolon_between_calls() {
+    let project = Project::new();
+    let write = |path| json!({"name": "write_file", "parameters": {"path": path, "content": ""}});
+    let reply = format!("<|python_tag|>{}; {}", write("a"), write("b"));
+    project.run([text(&reply)], &[]).ok();
+    assert!(project.has("a") && project.has("b"));
+}
+
+#[test]
 fn a_call_in_a_syntax_that_is_not_read_is_no_answer() {
     for reply in [
         r#"<|tool_call>call:read_file{path:<|"|>a<|"|>}<tool_call|>"#,
         r#"<|python_tag|>read_file.call(path="a")"#,
-        r#" to=functions.read_file<|channel|>commentary json<|message|>{"path": "a"}<|call|>"#,
     ] {
         let run = Project::new().run([text(reply)], &[]).ok();
         assert_has!(run.last().last(), "Make the call again");

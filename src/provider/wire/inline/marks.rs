@@ -19,17 +19,21 @@ const REASONING: [(&str, &str); 8] = [
 ];
 
 /// Kimi K3 and gpt-oss put these around their answers.
-const FILLERS: [&str; 7] = [
+const FILLERS: [&str; 8] = [
     "<|open|>response<|sep|>",
     "<|close|>response<|sep|>",
     "<|close|>message<|sep|>",
     "<|start|>assistant",
     "<|channel|>final<|message|>",
+    "<|channel|>final <|constrain|>json<|message|>",
     "<|channel|>commentary<|message|>",
     "<|return|>",
 ];
 
-/// Every mark starts with one of these.
+/// How the marks of gpt-oss start.
+const CHANNEL_TAGS: [&str; 4] = ["<|channel|>", "<|start|>", "<|end|>", "<|return|>"];
+
+/// Every mark in the midst of a text starts with one of these.
 const FIRST_CHARACTERS: [char; 4] = ['<', '[', ']', '◁'];
 
 /// What `is_sentence_going_on` looks at.
@@ -84,6 +88,11 @@ fn all() -> impl Iterator<Item = (&'static str, Mark)> {
     let fillers = FILLERS.iter().map(|&tag| (tag, Mark::Filler));
     let calls = forms::openers().map(|tag| (tag, Mark::Call));
     reasoning.chain(fillers).chain(calls)
+}
+
+/// Whether the mark with which `text` starts is one of gpt-oss.
+pub fn is_of_channels(text: &str) -> bool {
+    CHANNEL_TAGS.iter().any(|tag| text.starts_with(tag))
 }
 
 /// Whether `after`, the text behind a tag, shows that the tag is a word in a sentence.

@@ -60,6 +60,8 @@ pub struct InlineMarkup {
     has_reasoned: bool,
     /// The text has spoken of an opening tag, and the next closing one belongs to that.
     has_named_opening: bool,
+    /// The reply has started with a tag of gpt-oss. In any other reply, those tags are only quoted.
+    uses_channels: bool,
     /// Where the answer starts in `source`, if it starts like JSON.
     json_start: Option<usize>,
 }
@@ -192,14 +194,26 @@ impl InlineMarkup {
         match marks::at(self.rest(), self.has_ended) {
             Found::Undecided => return false,
             Found::Mark(Mark::Opening { end }, length) => {
+                self.uses_channels |= marks::is_of_channels(self.rest());
                 self.position += length;
                 self.restart_text();
                 self.phase = Phase::Thinking { end };
                 return true;
             }
             Found::Mark(Mark::Filler, length) => {
+                self.uses_channels |= marks::is_of_channels(self.rest());
                 self.position += length;
                 return true;
+            }
+            // This mark is plain words, which `read_text` would pass over.
+            Found::Mark(Mark::Call, length)
+                if self.rest().starts_with(forms::RECIPIENT) && self.takes_form() =>
+            {
+                if self.has_ended {
+                    self.phase = Phase::Text;
+                    self.read_calls(length);
+                }
+                return self.has_ended;
             }
             _ => {}
         }
@@ -265,10 +279,12 @@ impl InlineMarkup {
             self.pass_text(length);
             return true;
         }
+        let is_foreign = marks::is_of_channels(self.rest()) && !self.uses_channels;
         match mark {
             Mark::Call if !self.takes_form() => self.pass_text(length),
             Mark::Call if !self.has_ended => return false,
             Mark::Call => self.read_calls(length),
+            _ if is_foreign => self.pass_text(length),
             Mark::Closing => self.read_closing(length, deltas),
             Mark::Filler => self.position += length,
             Mark::Opening { .. } => {

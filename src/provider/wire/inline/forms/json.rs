@@ -19,7 +19,7 @@ pub fn read(cursor: &mut Cursor<'_>) -> Calls {
             calls.push(call_of(entry)?);
         }
         let mut ahead = *cursor;
-        if ahead.skip(",") && ahead.is_at_json() {
+        if ahead.skip_any(&[",", ";"]) && ahead.is_at_json() {
             *cursor = ahead;
         }
     }

@@ -18,6 +18,8 @@ use memchr::memmem;
 use super::{cursor::Cursor, expectation::Expectation, flaw::Flaw};
 use crate::message::ToolCall;
 
+pub use harmony::RECIPIENT;
+
 pub const COMMON_OPENER: &str = "<tool_call>";
 
 type Calls = Result<Vec<ToolCall>, Flaw>;
