@@ -380,6 +380,7 @@ fn a_refusal_holds_beside_logging() {
     for stdout in [
         "checking\n{\n  \"decision\": \"block\",\n  \"reason\": \"WHY\"\n}\n",
         "{\"decision\": \"block\", \"reason\": \"WHY\"}\ndone\n",
+        "{\"decision\": \"block\", \"reason\": \"WHY\"}\n{\"systemMessage\": \"checked\"}",
     ] {
         let (project, run) = under_guard_that_prints(stdout);
         assert!(!project.has("made"), "{stdout}");
@@ -391,6 +392,7 @@ fn a_refusal_holds_beside_logging() {
 fn a_refusal_holds_in_broken_json() {
     for stdout in [
         r#"{"decision": "block", "reason": "WHY: rm "a b""}"#,
+        "{\"decision\": \"Block\", \"reason\": \"WHY: rm \"a\"\"}\ndone",
         "checking\n{'hookSpecificOutput': {'permissionDecision': 'deny', 'reason': 'WHY'}}",
     ] {
         let (project, run) = under_guard_that_prints(stdout);
@@ -409,6 +411,33 @@ fn a_refusal_that_is_only_quoted_blocks_nothing() {
         let (project, _) = under_guard_that_prints(stdout);
         assert!(project.has("made"), "{stdout}");
     }
+}
+
+#[test]
+fn notes_for_the_model_may_hold_json() {
+    for point in ["SessionStart", "UserPromptSubmit"] {
+        for notes in [
+            "{\"decision\": \"use postgres\"}\n{\"note\": \"KEPT\"}",
+            "KEPT:\n{\n  \"continue\": true\n}",
+            "{\"systemMessage\": \"hello\"}\nKEPT",
+        ] {
+            let project = with_settings(json!({"hooks": {point: [runs("", "cat notes")]}}));
+            project.write("notes", notes);
+            let run = project.run([], &[]).ok();
+            assert_has!(run.last().raw, "KEPT");
+        }
+    }
+}
+
+#[test]
+fn a_task_stays_refused_beside_logging() {
+    let project = with_settings(json!({"hooks": {"UserPromptSubmit": [runs("", "cat answer")]}}));
+    project.write(
+        "answer",
+        "{\"decision\": \"block\", \"reason\": \"WHY\"}\ndone",
+    );
+    let run = project.run([], &[]).exits(1);
+    assert_has!(run.stderr, "WHY");
 }
 
 #[test]

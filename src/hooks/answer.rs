@@ -2,6 +2,8 @@
 
 use serde_json::{Deserializer, Value, json};
 
+use crate::protocol::HookPoint;
+
 /// The names of a decision and of its reason.
 pub const DECISION_FIELDS: [(&str, &str); 2] = [
     ("decision", "reason"),
@@ -28,38 +30,55 @@ pub struct Printed {
     pub is_garbled: bool,
 }
 
+impl Printed {
+    fn valid(json: Value) -> Self {
+        Self {
+            json,
+            is_garbled: false,
+        }
+    }
+}
+
 /// The answer is all of the output, or its end, or its start. JSON in the middle is only quoted.
-pub fn find(stdout: &str) -> Printed {
+pub fn find(stdout: &str, point: HookPoint) -> Printed {
     let stdout = stdout.trim_start_matches('\u{feff}').trim();
-    let mut printed = Printed {
-        json: Value::Null,
-        is_garbled: false,
-    };
     if let Ok(json) = serde_json::from_str(stdout) {
-        printed.json = json;
-        return printed;
+        return Printed::valid(json);
     }
 
+    let first_line = stdout.lines().next().unwrap_or_default().trim_end();
     let last_line = stdout.lines().last().unwrap_or_default().trim_start();
     // Of an indented object, only the first line starts with a brace.
     let last_object = stdout.rfind("\n{").map_or("", |at| &stdout[at + 1..]);
-    let mut from_start = Deserializer::from_str(stdout).into_iter::<Value>();
-    let candidates = [
-        serde_json::from_str(last_line).ok(),
-        serde_json::from_str(last_object).ok(),
-        from_start.next().and_then(Result::ok),
+    let mut candidates: Vec<Value> = vec![
+        serde_json::from_str(last_line).unwrap_or_default(),
+        serde_json::from_str(last_object).unwrap_or_default(),
+        leading_json(stdout).unwrap_or_default(),
     ];
-    if let Some(json) = candidates.into_iter().flatten().find(decides) {
-        printed.json = json;
-        return printed;
+
+    // A guard fails closed, so a refusal counts before all else. A session's start has no guards.
+    if point != HookPoint::SessionStart {
+        for decisions in [REFUSALS, QUESTIONS] {
+            if let Some(json) = candidates.iter().find(|json| is_one_of(json, &decisions)) {
+                return Printed::valid(json.clone());
+            }
+            let mut ends = [last_line, last_object, first_line, stdout].into_iter();
+            if let Some(salvaged) = ends.find_map(|text| salvage(text, &decisions)) {
+                return salvaged;
+            }
+        }
     }
 
-    let mut ends = [last_line, last_object, stdout].into_iter();
-    if let Some(json) = ends.find_map(salvage) {
-        printed.json = json;
-        printed.is_garbled = true;
+    // Notes for the model may hold any JSON, so only their last line can be an answer.
+    if has_plain_notes(point) {
+        candidates.truncate(1);
     }
-    printed
+    Printed::valid(candidates.into_iter().find(decides).unwrap_or_default())
+}
+
+/// Plain output is for the model only before its work starts. Later it is just noise.
+pub fn has_plain_notes(point: HookPoint) -> bool {
+    matches!(point, HookPoint::SessionStart | HookPoint::UserPromptSubmit)
 }
 
 /// Claude Code nests some fields, and people also write them at the top.
@@ -73,21 +92,33 @@ fn decides(json: &Value) -> bool {
     names.any(|name| field(json, name).is_some())
 }
 
+fn is_one_of(json: &Value, decisions: &[&str]) -> bool {
+    DECISION_FIELDS.iter().any(|(name, _)| {
+        let word = field(json, name).and_then(Value::as_str);
+        let word = word.unwrap_or_default().trim().to_ascii_lowercase();
+        decisions.contains(&word.as_str())
+    })
+}
+
+fn leading_json(text: &str) -> Option<Value> {
+    Deserializer::from_str(text).into_iter().next()?.ok()
+}
+
 /// A guard that pastes a command into its reason breaks its JSON at the first quote. It must still
 /// stop that command.
-fn salvage(text: &str) -> Option<Value> {
-    let mut values = Deserializer::from_str(text).into_iter::<Value>();
-    let starts_with_json = matches!(values.next(), Some(Ok(_)));
-    if starts_with_json || !text.starts_with('{') || !text.ends_with('}') {
+fn salvage(text: &str, decisions: &[&str]) -> Option<Printed> {
+    if !text.starts_with('{') || !text.ends_with('}') || leading_json(text).is_some() {
         return None;
     }
     let pieces: Vec<&str> = text.split(QUOTES).map(str::trim).collect();
-    for (name, _) in DECISION_FIELDS {
-        for decision in REFUSALS.into_iter().chain(QUESTIONS) {
-            let pair = [name, ":", decision];
-            if pieces.windows(pair.len()).any(|window| window == pair) {
-                return Some(json!({"decision": decision, "reason": text}));
-            }
+    for window in pieces.windows(3) {
+        let decision = window[2].to_ascii_lowercase();
+        let is_field = DECISION_FIELDS.iter().any(|(name, _)| *name == window[0]);
+        if is_field && window[1] == ":" && decisions.contains(&decision.as_str()) {
+            return Some(Printed {
+                json: json!({"decision": decision, "reason": text}),
+                is_garbled: true,
+            });
         }
     }
     None

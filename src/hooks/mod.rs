@@ -264,7 +264,7 @@ impl Hooks {
         if !matches!(output.status, Some(0 | STATUS_OBJECTION)) {
             return Err(output.describe_failure());
         }
-        Ok(HookOutput::from(output))
+        Ok(HookOutput::new(output, hook.point))
     }
 
     fn program(&self, hook: &Hook) -> Program {

@@ -103,18 +103,16 @@ pub struct HookOutput {
     is_garbled: bool,
 }
 
-impl From<Output> for HookOutput {
-    fn from(output: Output) -> Self {
-        let Printed { json, is_garbled } = answer::find(&output.stdout);
+impl HookOutput {
+    pub fn new(output: Output, point: HookPoint) -> Self {
+        let Printed { json, is_garbled } = answer::find(&output.stdout, point);
         Self {
             output,
             json,
             is_garbled,
         }
     }
-}
 
-impl HookOutput {
     pub fn system_message(&self) -> Option<String> {
         tidy(self.text("systemMessage"))
     }
@@ -211,11 +209,7 @@ impl HookOutput {
         if self.json.is_object() {
             return Some(self.text("additionalContext"));
         }
-        // Plain output is for the model only before its work starts. Later it is just noise.
-        match point {
-            HookPoint::SessionStart | HookPoint::UserPromptSubmit => Some(&self.output.stdout),
-            _ => None,
-        }
+        answer::has_plain_notes(point).then_some(&self.output.stdout)
     }
 
     fn decision(&self, name: &str) -> String {
