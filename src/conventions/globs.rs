@@ -13,6 +13,7 @@ use crate::text::split_outside_brackets;
 /// More than any rule needs. Each pattern costs time when the set is compiled.
 const MAX_PATTERNS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 512;
+const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 pub const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// Globs from one folder down, as a rule's front matter gives them.
@@ -46,12 +47,7 @@ impl PathGlobs {
         for pattern in &patterns {
             match pattern.strip_prefix('!') {
                 Some(rest) => excluded.add(rest)?,
-                None => {
-                    included.add(pattern)?;
-                    for glob in globs_between_blanks(pattern) {
-                        included.add(glob)?;
-                    }
-                }
+                None => included.add(pattern)?,
             }
         }
         Ok(Self {
@@ -103,19 +99,6 @@ impl PathGlobs {
     }
 }
 
-/// `*.ts *.tsx` is most likely two globs, and `My Docs/*.md` is one.
-///
-/// The whole is still tried too, since a name may hold a blank.
-fn globs_between_blanks(pattern: &str) -> Vec<&str> {
-    let words: Vec<&str> = pattern.split_whitespace().collect();
-    let is_glob = |word: &&str| word.contains('*') && parse_glob(word).is_ok();
-    if words.len() > 1 && words.iter().all(is_glob) {
-        words
-    } else {
-        Vec::new()
-    }
-}
-
 /// A glob that starts with a wildcard names no folder, so only a file calls for its rule.
 fn starts_in(glob: &str, folder: &Path) -> bool {
     let Some(first_wildcard) = glob.find(WILDCARDS) else {
@@ -133,7 +116,17 @@ impl LazySet {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err(format!("a glob is longer than {MAX_PATTERN_BYTES} bytes"));
         }
-        let pattern = with_whole_double_stars(&with_forward_slashes(pattern));
+        let as_written = self.add_reading(pattern);
+        if !pattern.contains('\\') {
+            return as_written;
+        }
+        // A backslash may escape a character, or part folders as on Windows.
+        let with_slashes = pattern.replace(r"\\", "/").replace('\\', "/");
+        self.add_reading(&with_slashes).or(as_written)
+    }
+
+    fn add_reading(&mut self, pattern: &str) -> Result<(), String> {
+        let pattern = with_whole_double_stars(pattern);
         let trimmed = pattern.trim_end_matches('/');
         let anchored = if trimmed.contains('/') {
             trimmed
@@ -157,22 +150,6 @@ impl LazySet {
         let mut paths = relative.ancestors();
         Some(paths.any(|path| path != Path::new("") && set.is_match(path)))
     }
-}
-
-/// A backslash parts folders, as on Windows, unless it escapes a bracket or the like.
-fn with_forward_slashes(pattern: &str) -> String {
-    let mut plain = String::new();
-    let mut characters = pattern.chars().peekable();
-    while let Some(character) = characters.next() {
-        if character != '\\' {
-            plain.push(character);
-        } else if let Some(escaped) = characters.next_if(|next| "[]{}()?!#, ".contains(*next)) {
-            plain.extend([character, escaped]);
-        } else if !plain.ends_with('/') {
-            plain.push('/');
-        }
-    }
-    plain
 }
 
 /// `src/**.ts` means `src/**/*.ts`, though a glob would read its two stars as one.
@@ -235,12 +212,29 @@ fn patterns_on_line(line: &str) -> Vec<String> {
     }
     let mut patterns = Vec::new();
     for piece in split_outside_brackets(line, ',') {
-        let pattern = piece.trim_matches(['"', '\'', '“', '”', '‘', '’']);
+        let pattern = piece.trim_matches(QUOTES);
         if !pattern.is_empty() && !pattern.starts_with('#') {
-            patterns.push(with_plain_choices(pattern));
+            patterns.extend(split_at_blanks(with_plain_choices(pattern)));
         }
     }
     patterns
+}
+
+/// `*.ts *.tsx` is two globs, but `**/My Docs/*.md` is one.
+fn split_at_blanks(pattern: String) -> Vec<String> {
+    let words = pattern.split_whitespace();
+    let words: Vec<&str> = words.map(|word| word.trim_matches(QUOTES)).collect();
+    let are_globs = words
+        .iter()
+        .all(|word| word.contains('*') && parse_glob(word).is_ok());
+    let parts_a_name = words.windows(2).any(|pair| {
+        let name_before = pair[0].rsplit('/').next().unwrap_or_default();
+        !name_before.contains('*') && !pair[1].starts_with(['*', '!'])
+    });
+    if words.len() > 1 && are_globs && !parts_a_name {
+        return words.into_iter().map(str::to_owned).collect();
+    }
+    vec![pattern]
 }
 
 /// People also write `*.{ts,tsx}` as `*.{ts, tsx}` and as `*.@(ts|tsx)`.
@@ -288,10 +282,20 @@ mod tests {
             (r"app/\[id\]/*.tsx", "app/[id]/page.tsx", true),
             (r"src\db\*.sql", "src/db/1.sql", true),
             (r"src\\**\\*.sql", "src/db/1.sql", true),
+            (r"app\[id]\*.tsx", "app/[id]/page.tsx", true),
+            (r"app\(auth)\*.tsx", "app/(auth)/page.tsx", true),
+            (r"src\db\", "src/db/1.sql", true),
+            (r"*\.ts", "src/a.ts", true),
+            (r"**\/*.ts", "src/a.ts", true),
             ("src/**.ts", "src/a/b.ts", true),
             ("src/**.ts", "lib/b.ts", false),
             ("**.ts", "b.ts", true),
             ("*.ts src/*.js", "src/a.js", true),
+            ("\"*.ts\" \"*.js\"", "a.js", true),
+            ("*.ts !*.test.ts", "a.ts", true),
+            ("*.ts !*.test.ts", "a.test.ts", false),
+            ("**/My Docs/*.md", "Docs/a.md", false),
+            ("!**/My Docs/*.md", "src/a.ts", true),
             ("My Docs/*.md", "Docs/a.md", false),
             ("**/My Docs/*.md", "a/My Docs/a.md", true),
         ] {
