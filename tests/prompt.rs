@@ -329,6 +329,20 @@ fn the_repo_map_follows_the_excludes_file_that_git_would_use() {
 }
 
 #[test]
+fn outside_a_repository_an_anchored_exclude_starts_at_the_project() {
+    let project = Project::new();
+    project.sh("rm -rf .git; mkdir src; echo x | tee out src/out src/deep");
+    project.write("../home/.gitconfig", "[core] excludesfile = ~/ignores\n");
+    project.write("../home/ignores", "/out\n/src/deep\n");
+
+    let search = call("grep", json!({"pattern": "x", "path": "src"}));
+    let run = project.run([search], &[]).ok();
+
+    assert_has!(run.results()[0], "src/out");
+    assert!(!run.results()[0].contains("src/deep"));
+}
+
+#[test]
 fn the_repo_map_of_a_subfolder_follows_the_rules_above_it() {
     let project = Project::new();
     project.write("../.gitignore", "*.rs\n");

@@ -46,10 +46,15 @@ pub fn core_setting(config: &Path, name: &str) -> Option<String> {
     let file = files::load_text(config, MAX_CONFIG_BYTES).ok()?;
     let mut is_in_core = false;
     let mut found = None;
-    for line in file.text.lines().map(str::trim) {
-        if line.starts_with('[') {
-            is_in_core = line.to_ascii_lowercase().starts_with("[core]");
-        } else if is_in_core
+    for mut line in file.text.lines().map(str::trim) {
+        if line.starts_with('[')
+            && let Some((section, rest)) = line.split_once(']')
+        {
+            is_in_core = section.eq_ignore_ascii_case("[core");
+            // A setting may share the line of its section.
+            line = rest;
+        }
+        if is_in_core
             && let Some((key, value)) = line.split_once('=')
             && key.trim().eq_ignore_ascii_case(name)
         {

@@ -102,7 +102,8 @@ impl<'a> Walk<'a> {
 
 /// Builds a walk of a folder that is no workspace. It skips what git ignores, and `.git`.
 pub fn walker(start: &Path) -> WalkBuilder {
-    let mut builder = with_ignore_files(start, repository_root(start));
+    let repository = repository_root(start);
+    let mut builder = with_ignore_files(start, repository, repository.unwrap_or(start));
     builder.filter_entry(|entry| entry.file_name() != ".git");
     builder
 }
@@ -113,18 +114,18 @@ pub fn ignore_rules(workspace: &Workspace, start: &Path) -> WalkBuilder {
     // below `start` still does. A repository of dotfiles often ignores all of home.
     let repository = repository_root(start)
         .filter(|&root| root == workspace.root || !is_above_home(root, &workspace.home));
-    with_ignore_files(start, repository)
+    let project = Some(&*workspace.root).filter(|root| start.starts_with(root));
+    with_ignore_files(start, repository, repository.or(project).unwrap_or(start))
 }
 
-fn with_ignore_files(start: &Path, repository: Option<&Path>) -> WalkBuilder {
-    let top = repository.unwrap_or(start);
+/// The patterns of git's excludes file are relative to `top`.
+fn with_ignore_files(start: &Path, repository: Option<&Path>, top: &Path) -> WalkBuilder {
     let mut builder = WalkBuilder::new(start);
     builder
         .hidden(false)
         .require_git(repository.is_some())
         .parents(repository.is_some())
         .git_global(false)
-        // The patterns of the file below are relative to this folder.
         .current_dir(top);
     let git = repository.and_then(GitFolders::find);
     if let Some(file) = git_config::excludes_file(top, git.as_ref())
