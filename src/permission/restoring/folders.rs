@@ -75,14 +75,17 @@ impl<'a> Folders<'a> {
     /// Whether `target` may be the very file of the project that git has as `stored`.
     pub fn is_same_file(&self, stored: &Word, target: &Word) -> bool {
         let stored_path = Path::new(stored.text.trim_start_matches("./"));
-        let target_path = Path::new(target.text.trim_start_matches("./"));
+        let target_text = target.text.trim_start_matches("${PWD}/");
+        let target_path = Path::new(target_text.trim_start_matches("./"));
         let Some(files) = self.places_of(std::slice::from_ref(target)) else {
             return stored_path == target_path && self.may_hold_work(&[]);
         };
         let in_root = resolve_or_keep(self.rules.root.join(stored_path));
         let mut files = files.iter();
         files.any(|file| {
-            let is_same = stored_path == target_path || *file == in_root;
+            // `./` starts from git's own folder, which `-C` may have changed.
+            let is_below = stored.text.starts_with("./") && file.ends_with(stored_path);
+            let is_same = stored_path == target_path || *file == in_root || is_below;
             is_same && self.is_in_project(file) && may_exist(file)
         })
     }
@@ -91,10 +94,15 @@ impl<'a> Folders<'a> {
     fn places_of(&self, steps: &[Word]) -> Option<Vec<PathBuf>> {
         let mut path = PathBuf::new();
         for step in steps {
-            if !step.is_known || is_glob(&step.text) || step.text.starts_with('~') {
+            let in_home = step.text.strip_prefix("~/");
+            let is_other_home = step.text.starts_with('~') && in_home.is_none();
+            if !step.is_known || is_glob(&step.text) || is_other_home {
                 return None;
             }
-            path.push(&step.text);
+            match in_home {
+                Some(rest) => path = self.rules.surroundings.home.join(rest),
+                None => path.push(&step.text),
+            }
         }
         if path.is_absolute() {
             return Some(vec![resolve_or_keep(path)]);

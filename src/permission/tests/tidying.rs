@@ -201,6 +201,9 @@ fn gits_copy_of_a_file_may_not_replace_the_file() {
         "sh -c 'git show HEAD:src/a.py >@/work/project/src/a.py'",
         "for f in $(git diff --name-only); do git show \"HEAD:$f\" >\"$f\"; done",
         "git show HEAD:src/a.py | tee src/a.py",
+        "git show HEAD:src/a.py > $PWD/src/a.py",
+        "git -C src show HEAD:./a.py > src/a.py",
+        "cd src && git show HEAD:./a.py > ../src/a.py",
     ];
     Disk::new().assert_all(false, &commands);
 }
@@ -215,6 +218,7 @@ fn gits_copy_of_a_file_may_be_put_elsewhere() {
         "d=$(mktemp -d); git archive HEAD | tar x -C \"$d\"; rm -rf \"$d\"",
         "mkdir old && git archive HEAD | tar x -C old",
         "git archive --prefix=old/ HEAD | tar x",
+        "git archive HEAD | tar x -C ~/old",
         "git archive HEAD | tar t",
         "git archive HEAD | tar xO src/a.py",
         "git archive -o @/a.tar HEAD; tar xf vendor.tar",

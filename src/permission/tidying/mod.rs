@@ -27,7 +27,7 @@ const MAX_SOURCE_BYTES: usize = 64 * 1024;
 /// What commands inherit from zero's environment.
 #[derive(Debug, Clone, Default)]
 pub struct InheritedEnvironment {
-    home: PathBuf,
+    pub(super) home: PathBuf,
     tmpdir: Option<PathBuf>,
     temp_folders: Vec<PathBuf>,
     variables: BTreeSet<OsString>,
