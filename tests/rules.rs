@@ -410,7 +410,14 @@ fn many_rules_that_do_not_fit_share_one_warning() {
 
 #[test]
 fn a_command_that_names_a_folder_brings_the_rules_whose_globs_start_there() {
-    for command in ["ls db", "cat db/*.sql", "ls db/old"] {
+    for command in [
+        "ls db",
+        "cat db/*.sql",
+        "ls db/old",
+        "ls $PWD/db",
+        "ls \"$(pwd)\"/db",
+        "echo make -Cdb",
+    ] {
         let project = Project::new();
         project.write(".claude/rules/sql.md", SQL_RULE);
         project.write("db/old/notes.txt", "");

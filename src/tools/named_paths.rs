@@ -11,17 +11,21 @@ const MAX_WORDS: usize = 200;
 const SEPARATORS: [char; 12] = [' ', '\t', '\n', ';', '&', '|', '<', '>', '(', ')', '=', '`'];
 /// What follows one of these in a word is no longer a plain path: a glob, a variable, a test's id.
 const PATH_ENDS: [char; 5] = ['*', '?', '{', '$', ':'];
+const WORKING_FOLDER: [&str; 5] = ["\"$PWD\"", "\"$(pwd)\"", "$PWD", "${PWD}", "$(pwd)"];
 
 /// The existing paths in the project that a call of `bash` seems to name, resolved.
 ///
 /// This is a guess from its words. It is good for sending instructions early, and is no guard.
 pub fn paths_in_command(arguments: &Value, workspace: &Workspace) -> Vec<PathBuf> {
-    let command = arguments["command"].as_str().unwrap_or_default();
+    let mut command = arguments["command"].as_str().unwrap_or_default().to_owned();
+    for spelling in WORKING_FOLDER {
+        command = command.replace(spelling, ".");
+    }
     let mut folder = workspace.absolute(arguments["workdir"].as_str().unwrap_or("."));
     let mut found = Vec::from_iter(folder.canonicalize());
     let mut follows_cd = false;
-    for word in words(command).take(MAX_WORDS) {
-        if let Some(path) = existing_part(word, &folder) {
+    for word in words(&command).take(MAX_WORDS) {
+        if let Some(path) = existing_part(without_option(word), &folder) {
             if follows_cd {
                 folder.clone_from(&path);
             }
@@ -39,6 +43,13 @@ fn words(command: &str) -> impl Iterator<Item = &str> {
     let plain = command.split(|c| SEPARATORS.contains(&c) || c == '"' || c == '\'');
     let with_spaces = quoted.filter(|text| text.contains(' '));
     with_spaces.chain(plain).filter(|word| !word.is_empty())
+}
+
+/// A path may be joined to a short option, as in `make -Cpkg`.
+fn without_option(word: &str) -> &str {
+    let after_dash = word.strip_prefix('-');
+    let value = after_dash.and_then(|rest| rest.strip_prefix(char::is_uppercase));
+    value.unwrap_or(word)
 }
 
 /// The path that `word` names, or else the folder that it would be in.
