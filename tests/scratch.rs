@@ -233,3 +233,16 @@ fn a_file_tool_is_told_why_it_cannot_see_a_new_entry() {
     let run = Project::new().run(script, &[]).ok();
     assert_has!(run.results()[1], "in scratch space");
 }
+
+#[test]
+fn an_ignored_file_is_not_moved_where_it_would_be_lost() {
+    if !Machine::AsItIs.is_available() {
+        return;
+    }
+    let project = Project::new();
+    project.write(".gitignore", "only-copy\n");
+    project.write("only-copy", "KEPT");
+    let run = project.run([bash("mv only-copy ~/backup")], &[]);
+    assert_has!(run.results()[0], "would be lost", "copy them");
+    assert_eq!(project.read("only-copy"), "KEPT");
+}

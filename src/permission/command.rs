@@ -10,7 +10,7 @@ use super::{
     prefix::{self, DenyMatch},
     rules::Rules,
     script::{Part, Script},
-    typing,
+    stranding, typing,
     verdict::{Access, Concern, PermissionVerdict},
 };
 use crate::{protocol::Mode, text};
@@ -19,7 +19,7 @@ use crate::{protocol::Mode, text};
 type CommandRule = fn(&CommandCase<'_>) -> Option<PermissionVerdict>;
 
 /// The first rule that gives a verdict decides. A command that none of them stops is allowed.
-const COMMAND_RULES: [CommandRule; 13] = [
+const COMMAND_RULES: [CommandRule; 14] = [
     enforce_a_deny_or_ask_rule,
     refuse_a_denied_prefix,
     refuse_wider_access_in_read_only_mode,
@@ -29,6 +29,7 @@ const COMMAND_RULES: [CommandRule; 13] = [
     allow_what_is_approved_for_the_network,
     confirm_a_request_for_the_network,
     allow_what_is_approved,
+    confirm_a_move_into_scratch_space,
     judge_as_in_auto_mode_under_a_blanket_rule,
     confirm_in_ask_mode_or_without_a_sandbox,
     confirm_what_may_hide_a_destructive_command,
@@ -212,6 +213,25 @@ fn allow_what_is_approved(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
     let is_approved = case.script.is_plain() && case.unapproved_parts().is_empty();
     let is_named = named_commands::allows_line(case.settings, case.command);
     (is_approved || is_named).then_some(PermissionVerdict::Allow)
+}
+
+/// Ask mode would ask anyway, but its question would not say what is at stake.
+fn confirm_a_move_into_scratch_space(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
+    if !case.has_sandbox || case.settings.mode == Mode::ReadOnly {
+        return None;
+    }
+    let mover = stranding::find_in(case.script, case.rules)?;
+    let mut reason = say!(because_moved_to_scratch, part = listed(&[mover.label()]));
+    // A yes answers this too, so the question must name it.
+    let further = confirm_what_may_hide_a_destructive_command(case)
+        .or_else(|| confirm_destructive_commands_in_auto_mode(case));
+    if let Some(PermissionVerdict::Confirm(further)) = further {
+        reason = format!("{reason}; {}", further.reason);
+    }
+    let concern = Concern::because(reason).allowed_by(FULL_MODE_FLAG);
+    Some(PermissionVerdict::Confirm(
+        concern.advising(say!(copy_instead)),
+    ))
 }
 
 /// A rule that allows every command is no consent to a destructive one, or to one without a sandbox.

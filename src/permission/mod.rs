@@ -11,6 +11,7 @@ mod destructive;
 mod external;
 mod faults;
 mod filters;
+mod folders;
 mod git;
 mod guess;
 mod hosts;
@@ -31,6 +32,7 @@ mod reader;
 mod restoring;
 mod rules;
 mod script;
+mod stranding;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -202,6 +202,7 @@ fn gits_copy_of_a_file_may_not_replace_the_file() {
         "for f in $(git diff --name-only); do git show \"HEAD:$f\" >\"$f\"; done",
         "git show HEAD:src/a.py | tee src/a.py",
         "git show HEAD:src/a.py > $PWD/src/a.py",
+        "git show HEAD:src/a.py > $HOME/../work/project/src/a.py",
         "git -C src show HEAD:./a.py > src/a.py",
         "cd src && git show HEAD:./a.py > ../src/a.py",
     ];
@@ -228,6 +229,31 @@ fn gits_copy_of_a_file_may_be_put_elsewhere() {
         "git show HEAD:src/a.py >> src/a.py",
         "git show HEAD:src/a.py | diff - src/a.py | tee log",
         "for f in $(git ls-files); do git show HEAD:$f >@/scratch/$f; done",
+    ];
+    Disk::new().assert_all(true, &commands);
+}
+
+#[test]
+fn the_projects_files_may_not_be_moved_into_home() {
+    let commands = [
+        "mv ignored/.env ~/env.bak",
+        "mkdir -p ~/.local/share/a && mv src/*.py \"$HOME/.local/share/a/\"",
+        "mv -t ~ src/a.py",
+        "cd src && mv a.py ../../../home/a.$(date +%s)",
+        "for f in src/*; do mv \"$f\" ~; done",
+    ];
+    Disk::new().assert_all(false, &commands);
+}
+
+#[test]
+fn other_moves_and_copies_into_home_lose_nothing() {
+    let commands = [
+        "cp src/a.py ~/a.py",
+        "mv src/a.py src/b.py",
+        "mv src/a.py @/scratch",
+        "mv @/scratch/tool ~/.local/bin/",
+        "mv ~/a.py src/",
+        "mv src/a.py \"$OUT\"",
     ];
     Disk::new().assert_all(true, &commands);
 }

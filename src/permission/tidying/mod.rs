@@ -29,7 +29,7 @@ const MAX_SOURCE_BYTES: usize = 64 * 1024;
 pub struct InheritedEnvironment {
     pub(super) home: PathBuf,
     tmpdir: Option<PathBuf>,
-    temp_folders: Vec<PathBuf>,
+    pub(super) temp_folders: Vec<PathBuf>,
     variables: BTreeSet<OsString>,
     /// Whether the shell has run earlier lines, which may have set any variable.
     pub(super) has_a_past: bool,

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    slice,
 };
 
 use crate::{
@@ -75,19 +76,52 @@ impl<'a> Folders<'a> {
     /// Whether `target` may be the very file of the project that git has as `stored`.
     pub fn is_same_file(&self, stored: &Word, target: &Word) -> bool {
         let stored_path = Path::new(stored.text.trim_start_matches("./"));
-        let target_text = target.text.trim_start_matches("${PWD}/");
-        let target_path = Path::new(target_text.trim_start_matches("./"));
-        let Some(files) = self.places_of(std::slice::from_ref(target)) else {
-            return stored_path == target_path && self.may_hold_work(&[]);
-        };
+        let is_spelled_alike = stored_path == Path::new(target.text.trim_start_matches("./"));
+        if is_spelled_alike && self.places_of(slice::from_ref(target)).is_none() {
+            return self.may_hold_work(&[]);
+        }
         let in_root = resolve_or_keep(self.rules.root.join(stored_path));
-        let mut files = files.iter();
-        files.any(|file| {
+        self.likely_places(target).iter().any(|file| {
             // `./` starts from git's own folder, which `-C` may have changed.
             let is_below = stored.text.starts_with("./") && file.ends_with(stored_path);
-            let is_same = stored_path == target_path || *file == in_root || is_below;
+            let is_same = is_spelled_alike || *file == in_root || is_below;
             is_same && self.is_in_project(file) && may_exist(file)
         })
+    }
+
+    pub fn seems_in_project(&self, path: &Word) -> bool {
+        let places = self.likely_places(path);
+        places.iter().any(|place| self.is_in_project(place))
+    }
+
+    /// Whether `path` seems to lie in home, and there in neither the project nor temp.
+    pub fn is_loose_in_home(&self, path: &Word) -> bool {
+        let surroundings = &self.rules.surroundings;
+        let home = resolve_or_keep(surroundings.home.clone());
+        let temp_folders = surroundings.temp_folders.iter().cloned();
+        let mut own_temp: Vec<PathBuf> = temp_folders.map(resolve_or_keep).collect();
+        own_temp.retain(|temp| !home.starts_with(temp));
+        self.likely_places(path).iter().any(|place| {
+            let is_temp = own_temp.iter().any(|temp| place.starts_with(temp));
+            home.is_absolute() && place.starts_with(&home) && !is_temp && !self.is_in_project(place)
+        })
+    }
+
+    /// Where `word` leads if the line's guess at it is right. That is enough to raise a question.
+    fn likely_places(&self, word: &Word) -> Vec<PathBuf> {
+        let written = Path::new(&word.text);
+        let home = &self.rules.surroundings.home;
+        let mut path = written.to_owned();
+        for (start, place) in [
+            ("~", &**home),
+            ("${HOME}", home),
+            ("${PWD}", Path::new(".")),
+        ] {
+            if let Ok(rest) = written.strip_prefix(start) {
+                path = place.join(rest);
+            }
+        }
+        self.resolved(path).unwrap_or_default()
     }
 
     /// Where `steps` may lead, resolved. `None` if that is not known.
@@ -104,6 +138,11 @@ impl<'a> Folders<'a> {
                 None => path.push(&step.text),
             }
         }
+        self.resolved(path)
+    }
+
+    /// `path` from each folder that the command may run in. `None` if those are not known.
+    fn resolved(&self, path: PathBuf) -> Option<Vec<PathBuf>> {
         if path.is_absolute() {
             return Some(vec![resolve_or_keep(path)]);
         }
