@@ -431,13 +431,16 @@ fn notes_for_the_model_may_hold_json() {
 
 #[test]
 fn a_task_stays_refused_beside_logging() {
-    let project = with_settings(json!({"hooks": {"UserPromptSubmit": [runs("", "cat answer")]}}));
-    project.write(
-        "answer",
+    for stdout in [
         "{\"decision\": \"block\", \"reason\": \"WHY\"}\ndone",
-    );
-    let run = project.run([], &[]).exits(1);
-    assert_has!(run.stderr, "WHY");
+        "{\"continue\": false, \"stopReason\": \"WHY\"}\ndone",
+        "checking\n{\n  \"continue\": false,\n  \"stopReason\": \"WHY\"\n}",
+    ] {
+        let hooks = json!({"UserPromptSubmit": [runs("", "cat answer")]});
+        let project = with_settings(json!({"hooks": hooks}));
+        project.write("answer", stdout);
+        assert_has!(project.run([], &[]).exits(1).stderr, "WHY");
+    }
 }
 
 #[test]

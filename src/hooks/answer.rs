@@ -56,7 +56,11 @@ pub fn find(stdout: &str, point: HookPoint) -> Printed {
         leading_json(stdout).unwrap_or_default(),
     ];
 
-    // A guard fails closed, so a refusal counts before all else. A session's start has no guards.
+    // A guard fails closed, so whatever stops something counts before all else.
+    if let Some(json) = candidates.iter().find(|json| stops_the_run(json)) {
+        return Printed::valid(json.clone());
+    }
+    // The start of a session has nothing else to refuse.
     if point != HookPoint::SessionStart {
         for decisions in [REFUSALS, QUESTIONS] {
             if let Some(json) = candidates.iter().find(|json| is_one_of(json, &decisions)) {
@@ -85,6 +89,10 @@ pub fn has_plain_notes(point: HookPoint) -> bool {
 pub fn field<'a>(json: &'a Value, name: &str) -> Option<&'a Value> {
     let places = [&json["hookSpecificOutput"][name], &json[name]];
     places.into_iter().find(|value| !value.is_null())
+}
+
+pub fn stops_the_run(json: &Value) -> bool {
+    field(json, "continue").is_some_and(|goes_on| goes_on == false || goes_on == "false")
 }
 
 fn decides(json: &Value) -> bool {

@@ -119,8 +119,7 @@ impl HookOutput {
 
     /// `Some` if the hook ends the run.
     pub fn stop_reason(&self) -> Option<String> {
-        let may_continue = field(&self.json, "continue")?;
-        let stops = may_continue == false || may_continue == "false";
+        let stops = answer::stops_the_run(&self.json);
         stops.then(|| reason_from(self.text("stopReason")))
     }
 
