@@ -181,6 +181,7 @@ fn only_a_rule_that_matches_nothing_has_a_dead_scope() {
             "---\npaths: old/**, *.{ts,tsx}\n---\nTwo.",
         ),
         (".zero/rules/two.md", "---\npaths: *.js *.tsx\n---\nFive."),
+        (".zero/rules/odd.md", "---\npaths: old/*/x web/*\n---\nSix."),
         (".zero/rules/built.md", "---\npaths: dist/**\n---\nThree."),
         (
             "web/.cursor/rules/a.mdc",

@@ -47,7 +47,16 @@ impl PathGlobs {
         for pattern in &patterns {
             match pattern.strip_prefix('!') {
                 Some(rest) => excluded.add(rest)?,
-                None => included.add(pattern)?,
+                None => {
+                    included.add(pattern)?;
+                    // It is unclear whether this is one glob or several, so both are tried.
+                    for glob in globs_between_blanks(pattern) {
+                        match glob.strip_prefix('!') {
+                            Some(rest) => excluded.add(rest)?,
+                            None => included.add(glob)?,
+                        }
+                    }
+                }
             }
         }
         Ok(Self {
@@ -220,21 +229,29 @@ fn patterns_on_line(line: &str) -> Vec<String> {
     patterns
 }
 
-/// `*.ts *.tsx` is two globs, but `**/My Docs/*.md` is one.
+/// `*.ts *.tsx` is two globs for sure. `**/My Docs/*.md` may be one, so it is left whole.
 fn split_at_blanks(pattern: String) -> Vec<String> {
-    let words = pattern.split_whitespace();
-    let words: Vec<&str> = words.map(|word| word.trim_matches(QUOTES)).collect();
-    let are_globs = words
-        .iter()
-        .all(|word| word.contains('*') && parse_glob(word).is_ok());
-    let parts_a_name = words.windows(2).any(|pair| {
+    let globs = globs_between_blanks(&pattern);
+    let may_part_a_name = globs.windows(2).any(|pair| {
         let name_before = pair[0].rsplit('/').next().unwrap_or_default();
         !name_before.contains('*') && !pair[1].starts_with(['*', '!'])
     });
-    if words.len() > 1 && are_globs && !parts_a_name {
-        return words.into_iter().map(str::to_owned).collect();
+    if globs.is_empty() || may_part_a_name {
+        return vec![pattern];
     }
-    vec![pattern]
+    globs.into_iter().map(str::to_owned).collect()
+}
+
+/// The words of `pattern`, if it has several and each is a glob.
+fn globs_between_blanks(pattern: &str) -> Vec<&str> {
+    let words = pattern.split_whitespace();
+    let words: Vec<&str> = words.map(|word| word.trim_matches(QUOTES)).collect();
+    let is_glob = |word: &&str| word.contains('*') && parse_glob(word).is_ok();
+    if words.len() > 1 && words.iter().all(is_glob) {
+        words
+    } else {
+        Vec::new()
+    }
 }
 
 /// People also write `*.{ts,tsx}` as `*.{ts, tsx}` and as `*.@(ts|tsx)`.
@@ -294,7 +311,8 @@ mod tests {
             ("\"*.ts\" \"*.js\"", "a.js", true),
             ("*.ts !*.test.ts", "a.ts", true),
             ("*.ts !*.test.ts", "a.test.ts", false),
-            ("**/My Docs/*.md", "Docs/a.md", false),
+            ("**/package.json src/**/*.ts", "src/a.ts", true),
+            ("**/Dockerfile docker/*.yml", "a/Dockerfile", true),
             ("!**/My Docs/*.md", "src/a.ts", true),
             ("My Docs/*.md", "Docs/a.md", false),
             ("**/My Docs/*.md", "a/My Docs/a.md", true),

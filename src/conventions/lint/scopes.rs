@@ -33,7 +33,8 @@ fn candidates<'a>(
     base: &str,
     tree: &'a Tree<'_>,
 ) -> impl Iterator<Item = &'a String> + use<'a> {
-    let pattern = if pattern.starts_with('!') {
+    // With a blank, it may be several globs that start in different folders.
+    let pattern = if pattern.starts_with('!') || pattern.contains(' ') {
         ""
     } else {
         pattern
