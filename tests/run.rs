@@ -243,6 +243,20 @@ fn a_silent_command_that_keeps_changing_a_file_is_no_loop() {
 }
 
 #[test]
+fn sleeping_is_a_loop_only_while_no_job_runs() {
+    let poll = || bash("sleep 0; echo not yet");
+    let mut script = vec![call(
+        "bash",
+        json!({"command": "echo; sleep 600", "background": true}),
+    )];
+    script.extend((0..12).map(|_| poll()));
+    let run = Project::new().run(script, &[]).ok();
+    assert_lacks!(run.last().raw, "same calls");
+
+    Project::new().run_with(move |_| poll(), &[]).exits(4);
+}
+
+#[test]
 fn a_command_that_writes_the_same_bytes_again_is_a_loop() {
     let run = Project::new().run_with(|_| bash("echo x >a"), &[]).exits(4);
     assert_eq!(run.requests.len(), 10);

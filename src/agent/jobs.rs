@@ -90,6 +90,11 @@ impl JobTable {
         Err(say!(job_unknown, id, ids))
     }
 
+    pub fn has_running(&self) -> bool {
+        let jobs = self.jobs.borrow();
+        jobs.values().any(|listed| listed.job.end().is_none())
+    }
+
     /// Ends all jobs, and forgets them.
     pub fn clear(&self) {
         self.jobs.take();

@@ -60,6 +60,7 @@ impl Dispatcher<'_> {
         };
         self.save_if_cut(&mut finished).await;
         let mut output = command.report(&finished, &self.scope);
+        output.is_waiting = self.waits_for_a_job(command);
         if finished.saved.is_some() {
             output.gist = Some(gist_of(&finished));
         }

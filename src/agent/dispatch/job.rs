@@ -96,6 +96,12 @@ impl Dispatcher<'_> {
         Ok(output)
     }
 
+    /// Models often wait for a job with `sleep`, and then look at it or at its log.
+    pub(super) fn waits_for_a_job(&self, command: &Command) -> bool {
+        let mut words = command.command.split([' ', '\n', ';', '&', '(']);
+        words.any(|word| word == "sleep") && self.jobs().has_running()
+    }
+
     fn jobs(&self) -> &JobTable {
         match self.role {
             Role::Main { .. } => &self.services.executor.jobs,
