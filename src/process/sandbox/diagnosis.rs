@@ -69,6 +69,8 @@ const REFUSED: &[&str] = &[
 ];
 /// A covered folder looks empty to root, and a placeholder looks like a broken link.
 const MISSING: &[&str] = &["no such file or directory", "enoent", "file exists"];
+/// What git says of a tracked file that the sandbox has covered.
+const NO_REGULAR_FILE: &[&str] = &["unsupported file type", "can only add regular files"];
 const CREATING: &[&str] = &["cannot create", "cannot touch", "could not lock", "tee: "];
 /// Complaints that name no path, and the folder in home that they come from.
 const KEY_FAILURES: [(&str, &str); 3] = [
@@ -167,7 +169,8 @@ fn blame_a_closed_service(_: &Diagnosis<'_>, complaint: &Complaint<'_>) -> Optio
 
 fn blame_a_closed_file(diagnosis: &Diagnosis<'_>, complaint: &Complaint<'_>) -> Option<Obstacle> {
     let looks_missing = complaint.says(MISSING);
-    if !looks_missing && !complaint.says(REFUSED) && !complaint.says(READ_ONLY) {
+    let mut refusals = [REFUSED, READ_ONLY, NO_REGULAR_FILE].into_iter();
+    if !looks_missing && !refusals.any(|phrases| complaint.says(phrases)) {
         return None;
     }
     let denied = &diagnosis.settings.workspace.deny_read;
