@@ -33,6 +33,15 @@ fn a_key_in_the_prompt_is_masked_when_that_is_printed() {
 }
 
 #[test]
+fn an_edit_that_quotes_the_mask_is_told_why_it_misses() {
+    let project = Project::new();
+    project.write("notes", format!("key={KEY}\nx=1\n"));
+    let edit = json!({"path": "notes", "old_text": "key=[redacted key]\nx=1", "new_text": "x=2"});
+    let run = project.run([call("edit_file", edit)], &[]).ok();
+    assert_has!(run.results()[0], "stands for a key");
+}
+
+#[test]
 fn a_hook_gets_no_key() {
     let project = Project::new();
     let hook = json!({"type": "command", "command": "cat >seen.json"});

@@ -140,6 +140,7 @@ fn notes(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_note(line: &str) -> bool {
+    let line = without_empty_statement(line);
     if line.len() > MAX_NOTE_BYTES || line.starts_with(char::is_alphanumeric) {
         return false;
     }
@@ -176,6 +177,15 @@ fn is_note(line: &str) -> bool {
     // Without an ellipsis it may be a real comment, as in "the rest of the line is ignored".
     let names_a_part = own_words == 1 && points && sentence.ends_with(" unchanged ");
     omits && (own_words == 0 || names_a_part)
+}
+
+/// A Python body cannot be a comment alone, so the note follows `...` or `pass`.
+fn without_empty_statement(line: &str) -> &str {
+    let rest = line.strip_prefix("...").or(line.strip_prefix("pass"));
+    let comment = rest
+        .map(str::trim_start)
+        .filter(|rest| rest.starts_with('#'));
+    comment.unwrap_or(line)
 }
 
 /// Plain words in brackets or after an ellipsis. Code such as `[...rest, other]` is none.
@@ -219,6 +229,8 @@ mod tests {
             "[... rest of the file ...]",
             "... (same as before)",
             "// ...",
+            "...  # unchanged",
+            "pass  # rest of the method unchanged",
         ] {
             assert!(is_note(line), "{line}");
         }
@@ -229,6 +241,7 @@ mod tests {
         for line in [
             "...",
             "...rest,",
+            "...  # pragma: no cover",
             "[...existing, ...rest]",
             "# Load existing config...",
             "// The rest of the line is ignored.",

@@ -8,11 +8,14 @@ use super::{
     loose::{Ignoring, LooseText},
     request::Edit,
 };
-use crate::tools::{
-    indentation::{self, BLANKS},
-    lines,
-    output::ToolOutcome,
-    tool::Quoting,
+use crate::{
+    secrets::PLACEHOLDER,
+    tools::{
+        indentation::{self, BLANKS},
+        lines,
+        output::ToolOutcome,
+        tool::Quoting,
+    },
 };
 
 /// More than enough to call an edit ambiguous.
@@ -83,6 +86,7 @@ fn locate_tolerantly(
     match found.as_slice() {
         [only] => Ok(MatchStrategy::Tolerant(only.clone())),
         [] if has_line_numbers(old) => Err(say!(edit_numbered, path)),
+        [] if old.contains(PLACEHOLDER) => Err(say!(edit_masked, path, mask = PLACEHOLDER)),
         [] => {
             let wanted: Vec<&str> = old.lines().collect();
             let miss = say!(edit_miss, path);
