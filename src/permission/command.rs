@@ -220,7 +220,7 @@ fn confirm_a_move_into_scratch_space(case: &CommandCase<'_>) -> Option<Permissio
     if !case.has_sandbox || case.settings.mode == Mode::ReadOnly {
         return None;
     }
-    let mover = stranding::find_in(case.script, case.rules)?;
+    let mover = stranding::find_in(case.script, case.command, case.rules)?;
     let mut reason = say!(because_moved_to_scratch, part = listed(&[mover.label()]));
     // A yes answers this too, so the question must name it.
     let further = confirm_what_may_hide_a_destructive_command(case)

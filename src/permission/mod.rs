@@ -11,7 +11,6 @@ mod destructive;
 mod external;
 mod faults;
 mod filters;
-mod folders;
 mod git;
 mod guess;
 mod hosts;

@@ -1,6 +1,6 @@
 //! What the user has allowed and denied.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{prefix, tidying::InheritedEnvironment};
 use crate::protocol::Grant;
@@ -30,6 +30,12 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// Whether a resolved path lies in the workspace or in a folder that was added to it.
+    pub(super) fn is_in_project(&self, real: &Path) -> bool {
+        let mut added = self.settings.add_dirs.iter();
+        real.starts_with(&self.root) || added.any(|folder| real.starts_with(folder))
+    }
+
     pub fn grant(&mut self, grant: &Grant) {
         match grant {
             Grant::Host(host) => self.settings.allow_host.extend(HostPattern::parse(host)),

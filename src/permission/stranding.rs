@@ -1,41 +1,122 @@
 //! Moves of the project's files into home. The sandbox keeps nothing that is new there, so such a
 //! move deletes them, and undo has no copy of a file that is ignored or large.
+//!
+//! Most projects lie in home, so a question on every doubt would stop everyday moves. This goes by
+//! what the line most likely does.
 
-use super::{
-    folders::Folders, invocation::Invocation, options::Options, rules::Rules, script::Script,
+use std::{
+    mem,
+    path::{Path, PathBuf},
 };
 
-const TARGET_FOLDER: &[&str] = &["-t", "--target-directory"];
-/// Each costs looks at the disk, so one command line gets only this many.
-const MAX_MOVES: usize = 64;
+use super::{
+    invocation::Invocation, options::Options, paths::may_exist, rules::Rules, script::Script,
+    tidying, word::Word,
+};
+use crate::workspace::resolve_or_keep;
 
-/// The first `mv` of `script` that would leave files of the project in scratch space.
-pub fn find_in<'a>(script: &'a Script, rules: &Rules) -> Option<&'a Invocation> {
-    let is_move = |command: &Invocation| command.program == "mv";
-    if !script.invocations.iter().any(is_move) {
+const TARGET_FOLDER: &[&str] = &["-t", "--target-directory"];
+/// Each costs looks at the disk, so one command line gets only this many moves and `cd`s.
+const MAX_STEPS: usize = 256;
+const MAX_SOURCES: usize = 16;
+
+/// The first `mv` of `script`, parsed from `source`, that would leave work in scratch space.
+pub fn find_in<'a>(script: &'a Script, source: &str, rules: &Rules) -> Option<&'a Invocation> {
+    let mut programs = script.invocations.iter().map(|command| &command.program);
+    if !programs.any(|program| program == "mv") {
         return None;
     }
-    let mut folders = Folders::new(rules, script);
-    let mut moves = 0;
-    for command in &script.invocations {
-        if is_move(command) && moves < MAX_MOVES {
-            moves += 1;
-            if strands_work(command, &folders) {
-                return Some(command);
-            }
+    let filled = tidying::with_values(script, source, rules);
+    let line = filled.as_ref().unwrap_or(script);
+    let mut shell = LikelyShell {
+        rules,
+        folder: rules.cwd.clone(),
+        previous: rules.cwd.clone(),
+    };
+    let steps = script.invocations.iter().zip(&line.invocations);
+    let steps =
+        steps.filter(|(command, _)| ["mv", "cd", "pushd", "popd"].contains(&&*command.program));
+    for (written, command) in steps.take(MAX_STEPS) {
+        if command.program != "mv" {
+            shell.change_folder(command);
+        } else if shell.strands_work(command) {
+            return Some(written);
         }
-        folders.follow(command, false);
     }
     None
 }
 
-fn strands_work(mover: &Invocation, folders: &Folders<'_>) -> bool {
-    let options = Options::parse(&mover.args, TARGET_FOLDER);
-    let named = options.values(TARGET_FOLDER).pop();
-    let mut sources = options.operands;
-    let Some(target) = named.or_else(|| sources.pop().cloned()) else {
-        return false;
-    };
-    let mut sources = sources.into_iter().take(MAX_MOVES);
-    folders.is_loose_in_home(&target) && sources.any(|source| folders.seems_in_project(source))
+/// Where the shell is if each `cd` succeeds and lasts.
+struct LikelyShell<'a> {
+    rules: &'a Rules,
+    folder: PathBuf,
+    previous: PathBuf,
+}
+
+impl LikelyShell<'_> {
+    fn change_folder(&mut self, command: &Invocation) {
+        let next = match command.args.last() {
+            None if command.program == "cd" => self.rules.surroundings.home.clone(),
+            Some(folder) if folder.text != "-" => self.place_of(folder),
+            _ => self.previous.clone(),
+        };
+        self.previous = mem::replace(&mut self.folder, next);
+    }
+
+    fn strands_work(&self, mover: &Invocation) -> bool {
+        let options = Options::parse(without_ending(&mover.args), TARGET_FOLDER);
+        let named = options.values(TARGET_FOLDER).pop();
+        let mut sources = options.operands;
+        let Some(target) = named.or_else(|| sources.pop().cloned()) else {
+            return false;
+        };
+        let mut sources = sources.into_iter().take(MAX_SOURCES);
+        self.is_loose_in_home(&self.place_of(&target)) && sources.any(|word| self.is_work(word))
+    }
+
+    fn is_work(&self, source: &Word) -> bool {
+        let place = self.place_of(source);
+        if self.rules.is_in_project(&place) {
+            return true;
+        }
+        // The `cd` may have been in a subshell.
+        let at_start = self.place_from(&self.rules.cwd, source);
+        !may_exist(&place) && may_exist(&at_start) && self.rules.is_in_project(&at_start)
+    }
+
+    /// Whether `place` lies in home, and there in neither the project nor temp.
+    fn is_loose_in_home(&self, place: &Path) -> bool {
+        let surroundings = &self.rules.surroundings;
+        let home = resolve_or_keep(surroundings.home.clone());
+        if !home.is_absolute() || !place.starts_with(&home) || self.rules.is_in_project(place) {
+            return false;
+        }
+        let mut temp_folders = surroundings
+            .temp_folders
+            .iter()
+            .cloned()
+            .map(resolve_or_keep);
+        !temp_folders.any(|temp| place.starts_with(&temp) && !home.starts_with(&temp))
+    }
+
+    fn place_of(&self, word: &Word) -> PathBuf {
+        self.place_from(&self.folder, word)
+    }
+
+    fn place_from(&self, folder: &Path, word: &Word) -> PathBuf {
+        resolve_or_keep(folder.join(word.likely_path(&self.rules.surroundings.home)))
+    }
+}
+
+/// Where `{}` stands for the files, a last word of `find`'s or `xargs`'s is no operand.
+fn without_ending(args: &[Word]) -> &[Word] {
+    let has_slot = args.iter().any(|arg| arg.text.contains("{}"));
+    match args {
+        [rest @ .., last] if has_slot && is_ending(last) => rest,
+        _ => args,
+    }
+}
+
+fn is_ending(word: &Word) -> bool {
+    matches!(word.text.as_str(), ";" | "+") || *word == Word::unknown()
 }

@@ -1,5 +1,7 @@
 //! One word of a command, as far as it is known before the shell runs.
 
+use std::path::{Path, PathBuf};
+
 /// A word without its quotes.
 ///
 /// If the shell has yet to expand it, `text` is only a guess: what the same command line suggests
@@ -28,6 +30,17 @@ impl Word {
     pub fn push_guess(&mut self, guess: &str) {
         self.text.push_str(guess);
         self.is_known = false;
+    }
+
+    /// The path that it names if the guess is right.
+    pub fn likely_path(&self, home: &Path) -> PathBuf {
+        let written = Path::new(&self.text);
+        for (start, place) in [("~", home), ("${HOME}", home), ("${PWD}", Path::new("."))] {
+            if let Ok(rest) = written.strip_prefix(start) {
+                return place.join(rest);
+            }
+        }
+        written.to_owned()
     }
 
     /// Guesses what `echo` or `printf` makes of these arguments.

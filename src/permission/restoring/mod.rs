@@ -3,12 +3,12 @@
 //!
 //! The same commands lose nothing when they write elsewhere, so it is their destination that counts.
 
+mod folders;
 mod tar;
 
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    folders::Folders,
     invocation::{Invocation, program_name},
     options::Options,
     rules::Rules,
@@ -16,6 +16,7 @@ use super::{
     tidying,
     word::Word,
 };
+use folders::Folders;
 use tar::Extraction;
 
 const OUTPUT: &[&str] = &["-o", "--output"];

@@ -47,6 +47,13 @@ impl Disk {
         Self { temp, rules }
     }
 
+    /// Here home is the folder that holds the project.
+    fn with_project_in_home() -> Self {
+        let mut disk = Self::new();
+        disk.rules.surroundings.home = disk.temp.path().join("work");
+        disk
+    }
+
     /// `@` stands for the temp folder.
     #[track_caller]
     fn assert_all(&self, are_allowed: bool, commands: &[&str]) {
@@ -237,12 +244,20 @@ fn gits_copy_of_a_file_may_be_put_elsewhere() {
 fn the_projects_files_may_not_be_moved_into_home() {
     let commands = [
         "mv ignored/.env ~/env.bak",
+        "mv ignored ..",
         "mkdir -p ~/.local/share/a && mv src/*.py \"$HOME/.local/share/a/\"",
         "mv -t ~ src/a.py",
-        "cd src && mv a.py ../../../home/a.$(date +%s)",
+        "cd src && mv a.py ../../a.$(date +%s)",
         "for f in src/*; do mv \"$f\" ~; done",
+        "find src -name '*.py' -exec mv {} ~/old/ \\;",
+        "ls src/*.py | xargs -I{} mv {} ~/old/",
+        "ls src/*.py | xargs mv -t ~/old",
+        "cd \"$(git rev-parse --show-toplevel)\" && mv ignored ~/old",
+        "cd ~ && mv project/ignored old",
+        "cd @/scratch; cd -; mv ignored ~/old",
+        "(cd @/scratch && ls); mv ignored ~/old",
     ];
-    Disk::new().assert_all(false, &commands);
+    Disk::with_project_in_home().assert_all(false, &commands);
 }
 
 #[test]
@@ -254,6 +269,12 @@ fn other_moves_and_copies_into_home_lose_nothing() {
         "mv @/scratch/tool ~/.local/bin/",
         "mv ~/a.py src/",
         "mv src/a.py \"$OUT\"",
+        "cd src && mv a.py ../a.py && mv b.py ../b.py",
+        "cd src && ls && cd .. && mkdir docs && mv README docs/",
+        "cd src && ls && cd ../ignored && ls && mv .env env",
+        "mkdir -p new/deep && cd new/deep && mv ../../src/a.py ..",
+        "t=$(mktemp); echo 1 >\"$t\"; mv \"$t\" ~/.toolrc",
+        "mkdir ~/.tool && cd ~/.tool && echo 1 >x.tmp && mv x.tmp x",
     ];
-    Disk::new().assert_all(true, &commands);
+    Disk::with_project_in_home().assert_all(true, &commands);
 }

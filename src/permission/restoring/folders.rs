@@ -70,7 +70,7 @@ impl<'a> Folders<'a> {
             return true;
         };
         let mut folders = folders.iter();
-        folders.any(|folder| self.is_in_project(folder) && has_entries(folder))
+        folders.any(|folder| self.rules.is_in_project(folder) && has_entries(folder))
     }
 
     /// Whether `target` may be the very file of the project that git has as `stored`.
@@ -81,47 +81,13 @@ impl<'a> Folders<'a> {
             return self.may_hold_work(&[]);
         }
         let in_root = resolve_or_keep(self.rules.root.join(stored_path));
-        self.likely_places(target).iter().any(|file| {
+        let files = self.resolved(target.likely_path(&self.rules.surroundings.home));
+        files.iter().flatten().any(|file| {
             // `./` starts from git's own folder, which `-C` may have changed.
             let is_below = stored.text.starts_with("./") && file.ends_with(stored_path);
             let is_same = is_spelled_alike || *file == in_root || is_below;
-            is_same && self.is_in_project(file) && may_exist(file)
+            is_same && self.rules.is_in_project(file) && may_exist(file)
         })
-    }
-
-    pub fn seems_in_project(&self, path: &Word) -> bool {
-        let places = self.likely_places(path);
-        places.iter().any(|place| self.is_in_project(place))
-    }
-
-    /// Whether `path` seems to lie in home, and there in neither the project nor temp.
-    pub fn is_loose_in_home(&self, path: &Word) -> bool {
-        let surroundings = &self.rules.surroundings;
-        let home = resolve_or_keep(surroundings.home.clone());
-        let temp_folders = surroundings.temp_folders.iter().cloned();
-        let mut own_temp: Vec<PathBuf> = temp_folders.map(resolve_or_keep).collect();
-        own_temp.retain(|temp| !home.starts_with(temp));
-        self.likely_places(path).iter().any(|place| {
-            let is_temp = own_temp.iter().any(|temp| place.starts_with(temp));
-            home.is_absolute() && place.starts_with(&home) && !is_temp && !self.is_in_project(place)
-        })
-    }
-
-    /// Where `word` leads if the line's guess at it is right. That is enough to raise a question.
-    fn likely_places(&self, word: &Word) -> Vec<PathBuf> {
-        let written = Path::new(&word.text);
-        let home = &self.rules.surroundings.home;
-        let mut path = written.to_owned();
-        for (start, place) in [
-            ("~", &**home),
-            ("${HOME}", home),
-            ("${PWD}", Path::new(".")),
-        ] {
-            if let Ok(rest) = written.strip_prefix(start) {
-                path = place.join(rest);
-            }
-        }
-        self.resolved(path).unwrap_or_default()
     }
 
     /// Where `steps` may lead, resolved. `None` if that is not known.
@@ -151,11 +117,6 @@ impl<'a> Folders<'a> {
             .iter()
             .map(|start| resolve_or_keep(start.join(&path)));
         Some(places.collect())
-    }
-
-    fn is_in_project(&self, real: &Path) -> bool {
-        let mut added = self.rules.settings.add_dirs.iter();
-        real.starts_with(&self.rules.root) || added.any(|folder| real.starts_with(folder))
     }
 }
 
