@@ -243,17 +243,22 @@ fn a_silent_command_that_keeps_changing_a_file_is_no_loop() {
 }
 
 #[test]
-fn sleeping_is_a_loop_only_while_no_job_runs() {
-    let poll = || bash("sleep 0; echo not yet");
-    let mut script = vec![call(
-        "bash",
-        json!({"command": "echo; sleep 600", "background": true}),
-    )];
-    script.extend((0..12).map(|_| poll()));
-    let run = Project::new().run(script, &[]).ok();
-    assert_lacks!(run.last().raw, "same calls");
+fn sleeping_beside_a_job_becomes_a_loop_only_later() {
+    for (poll, requests) in [("sleep 0; echo not yet", 41), ("echo sleep 0", 11)] {
+        let mut job = Some(json!({"command": "echo; sleep 600", "background": true}));
+        let model = move |_: &Request| match job.take() {
+            Some(job) => call("bash", job),
+            None => bash(poll),
+        };
+        let run = Project::new().run_with(model, &[]).exits(4);
+        assert_eq!(run.requests.len(), requests, "{poll}");
+    }
+}
 
-    Project::new().run_with(move |_| poll(), &[]).exits(4);
+#[test]
+fn sleeping_with_no_job_is_a_loop() {
+    let run = Project::new().run_with(|_| bash("sleep 0"), &[]).exits(4);
+    assert_eq!(run.requests.len(), 10);
 }
 
 #[test]

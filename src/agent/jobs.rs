@@ -16,6 +16,8 @@ use crate::{
 /// So many jobs that have ended are remembered, with what they left unread.
 const MAX_ENDED_JOBS: usize = 128;
 const MAX_IDS_NAMED: usize = 20;
+/// A server never ends, so a model that sleeps and tries again beside one may be stuck after all.
+const MAX_SLEEPS: usize = 30;
 
 /// The jobs that one agent has started.
 ///
@@ -25,6 +27,8 @@ const MAX_IDS_NAMED: usize = 20;
 pub struct JobTable {
     jobs: RefCell<BTreeMap<u64, Rc<ListedJob>>>,
     last_id: Cell<u64>,
+    /// How many commands have slept since the last job started.
+    sleeps: Cell<usize>,
 }
 
 /// A job, with all that is needed to judge its input.
@@ -68,6 +72,7 @@ impl JobTable {
         }
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
+        self.sleeps.set(0);
         jobs.insert(id, job);
         id
     }
@@ -90,9 +95,11 @@ impl JobTable {
         Err(say!(job_unknown, id, ids))
     }
 
-    pub fn has_running(&self) -> bool {
+    /// Whether one more `sleep` counts as waiting for a job.
+    pub fn excuse_a_sleep(&self) -> bool {
         let jobs = self.jobs.borrow();
-        jobs.values().any(|listed| listed.job.end().is_none())
+        self.sleeps.set(self.sleeps.get() + 1);
+        self.sleeps.get() <= MAX_SLEEPS && jobs.values().any(|listed| listed.job.end().is_none())
     }
 
     /// Ends all jobs, and forgets them.

@@ -98,8 +98,8 @@ impl Dispatcher<'_> {
 
     /// Models often wait for a job with `sleep`, and then look at it or at its log.
     pub(super) fn waits_for_a_job(&self, command: &Command) -> bool {
-        let mut words = command.command.split([' ', '\n', ';', '&', '(']);
-        words.any(|word| word == "sleep") && self.jobs().has_running()
+        let mut steps = command.command.split(['\n', ';', '&', '(']);
+        steps.any(|step| step.trim_start().starts_with("sleep ")) && self.jobs().excuse_a_sleep()
     }
 
     fn jobs(&self) -> &JobTable {
