@@ -466,6 +466,14 @@ fn context_from_a_stop_hook_is_named_as_ignored() {
 }
 
 #[test]
+fn a_permission_rule_as_a_matcher_is_named() {
+    for matcher in ["Bash(git commit *)", "Edit|Bash(git commit:*)"] {
+        let run = with_guards(&[runs(matcher, "exit 2")]).run([], &[]).ok();
+        assert_has!(run.stderr, matcher, "`if`");
+    }
+}
+
+#[test]
 fn file_path_has_no_dots() {
     let project = with_guards(&[runs("Write", RECORD)]);
     project.sh("mkdir -p deep/er; ln -s deep/er link");

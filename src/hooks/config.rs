@@ -383,6 +383,10 @@ impl<'a> FileReader<'a> {
             format!("{point} takes no matcher, so `{pattern}` is ignored and the hook always runs")
         } else if idle.is_empty() {
             return Ok(Some(matcher));
+        } else if is_for_tools(point) && matcher.has_permission_rule(&known) {
+            format!(
+                "`{pattern}` matches no tool that way; a matcher takes names, and `if` takes such a rule"
+            )
         } else if is_for_tools(point) {
             let names = self.names_to_suggest().join(", ");
             format!("`{entries}` in a matcher matches no tool; use {names} or mcp__SERVER__TOOL")

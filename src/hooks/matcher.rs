@@ -76,6 +76,11 @@ impl Matcher {
         words.any(|word| word == name)
     }
 
+    pub fn has_permission_rule(&self, known: &[&str]) -> bool {
+        let mut entries = self.alternatives.iter();
+        entries.any(|entry| entry.is_permission_rule(known))
+    }
+
     /// The entries that match none of `known`. With `has_servers`, those that may match a tool of
     /// an MCP server are spared, since such names are not known yet.
     pub fn idle_entries<'a>(
@@ -84,6 +89,9 @@ impl Matcher {
         known: &[&str],
         has_servers: bool,
     ) -> Vec<&'a str> {
+        if self.has_permission_rule(known) {
+            return vec![pattern];
+        }
         let fits_strictly = known.iter().any(|name| self.matches_strictly(name));
         // A part of a name may be a part of any server's.
         if self.is_open && (fits_strictly || has_servers) {
@@ -144,6 +152,13 @@ impl Alternative {
         // `mcp__SERVER` means all of a server's tools, as it does in `--allow`.
         let server = format!("{}__", written.trim_end_matches('_'));
         name == written || (server.starts_with(MCP_PREFIX) && name.starts_with(&server))
+    }
+
+    /// As in `Bash(git commit *)`, which is a valid expression that no name matches.
+    fn is_permission_rule(&self, known: &[&str]) -> bool {
+        let tool = self.written.split_once('(').map(|(tool, _)| tool);
+        tool.is_some_and(|tool| known.contains(&tool) && self.written.ends_with(')'))
+            && !known.iter().any(|name| self.matches(name))
     }
 
     /// Whether the letters that a match must start with leave room for `mcp__`.
