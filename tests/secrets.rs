@@ -196,10 +196,12 @@ fn a_hidden_variable_cannot_be_read_back_in_the_sandbox() {
 
 #[test]
 fn no_command_runs_while_an_entry_of_hide_env_is_faulty() {
-    let project = project_that_hides("$CORP_A");
-    let run = project.run([bash("touch ran")], &[]);
-    assert!(!project.has("ran"));
-    assert_has!(run.stderr, "hide_env");
+    for entry in ["$CORP_A", "CORP_.*"] {
+        let project = project_that_hides(entry);
+        let run = project.run([bash("touch ran")], &[]);
+        assert!(!project.has("ran"));
+        assert_has!(run.stderr, "hide_env");
+    }
 }
 
 #[test]
