@@ -189,6 +189,29 @@ fn a_commands_time_limit_holds_while_zero_is_stopped() {
 }
 
 #[test]
+fn what_the_user_edits_while_zero_is_stopped_is_not_undone() {
+    let project = Project::new();
+    project.write("old", "before\n");
+    let command = "touch started; until [ -e go ]; do sleep 0.02; done; touch ended";
+    let script = [bash(command), bash("echo run >>notes")];
+    let model = Model::start(in_turn(script));
+    let child = project.start(&model, &[]).spawn().unwrap();
+    eventually(|| project.has("started"));
+    signal(&child, Signal::STOP);
+    project.write("go", "");
+    eventually(|| project.has("ended"));
+    // zero takes a shorter gap for the time that it needs itself.
+    project.sh("sleep 2; echo mine >old; echo mine >notes");
+    signal(&child, Signal::CONT);
+    Run::of(child.wait_with_output().unwrap(), model.requests()).ok();
+
+    project.zero(&["undo"]);
+
+    assert!(!project.has("started"));
+    assert_eq!([project.read("old"), project.read("notes")], ["mine\n"; 2]);
+}
+
+#[test]
 fn a_hooks_time_limit_holds_while_zero_is_stopped() {
     let project = Project::new();
     let hook = json!({"type": "command", "command": until_ended(), "timeout": 2});

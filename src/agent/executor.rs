@@ -235,6 +235,7 @@ impl Executor {
         }
 
         let mut slot = self.running_command.lock().await;
+        let is_alone = self.running_jobs().is_empty();
         let end_stamp = self
             .with_recorder(|recorder| recorder?.before_command())
             .await;
@@ -242,7 +243,10 @@ impl Executor {
             .launcher
             .start(supervisor, &program, timeout, end_stamp, store);
         let finished = run_in_slot(&mut slot, starting, audience).await;
-        self.with_recorder(|recorder| recorder.map(Recorder::after_command))
+        // A job may have worked on after the command's end.
+        let alone = finished.as_ref().ok().filter(|_| is_alone);
+        let ended = alone.and_then(|finished| finished.ended_unseen);
+        self.with_recorder(move |recorder| recorder.map(|recorder| recorder.after_command(ended)))
             .await;
         finished
     }

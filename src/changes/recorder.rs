@@ -6,6 +6,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
     recover,
     restore::inspect,
     runs::Marker,
-    snapshot::{Snapshot, Surroundings},
+    snapshot::{Moment, Snapshot, Surroundings},
     state::{PathState, StoredPath},
     writer::RunWriter,
 };
@@ -112,7 +113,7 @@ impl Recorder {
         // and the history joins that with the step that is logged here.
         let is_beside_job = run.writer.changes.open_command.is_some();
         if is_beside_job {
-            run.record_commands();
+            run.record_commands(None);
         }
         let mut steps = Vec::new();
         for change in recorded {
@@ -181,26 +182,33 @@ impl Recorder {
     }
 
     /// Call this once the command has ended. It does nothing if none was started.
-    pub fn after_command(&mut self) {
+    ///
+    /// `ended` says when, if that was a while ago. What has changed since is the user's.
+    pub fn after_command(&mut self, ended: Option<SystemTime>) {
         self.is_command_running = false;
-        self.stop_watching_if_idle();
-    }
-
-    pub fn stop_watching_if_idle(&mut self) {
-        let has_jobs = Arc::strong_count(&self.jobs) > 1;
-        if !self.is_command_running && !has_jobs {
-            self.stop_watching();
+        if !self.has_jobs() {
+            self.stop_watching(ended.map(Moment::from));
         }
     }
 
-    fn stop_watching(&mut self) {
+    pub fn stop_watching_if_idle(&mut self) {
+        if !self.is_command_running && !self.has_jobs() {
+            self.stop_watching(None);
+        }
+    }
+
+    fn has_jobs(&self) -> bool {
+        Arc::strong_count(&self.jobs) > 1
+    }
+
+    fn stop_watching(&mut self, ended: Option<Moment>) {
         let Some(run) = &mut self.current else {
             return;
         };
         if run.writer.changes.open_command.is_none() {
             return;
         }
-        run.record_commands();
+        run.record_commands(ended);
         recover::log_head_move(&mut run.writer, &self.surroundings.workspace);
         run.writer.log(LogEntry::CommandEnd);
     }
@@ -208,7 +216,7 @@ impl Recorder {
     /// Later changes belong to another run.
     pub fn end_run(&mut self) -> RunSummary {
         self.is_command_running = false;
-        self.stop_watching();
+        self.stop_watching(None);
         let Some(run) = self.current.take() else {
             return RunSummary::default();
         };
@@ -243,9 +251,9 @@ impl CurrentRun {
     }
 
     /// Logs what has changed since the last look.
-    fn record_commands(&mut self) {
+    fn record_commands(&mut self, ended: Option<Moment>) {
         if let Tracking::On(snapshot) = &mut self.tracking {
-            let recorded = snapshot.record_command(&mut self.writer, None);
+            let recorded = snapshot.record_command(&mut self.writer, ended);
             self.stop_tracking_on(recorded);
         }
         self.record_edited_elsewhere();

@@ -111,7 +111,7 @@ impl Gap {
             Self::NotSaved => "its copy could not be written",
             Self::NotInGit => "git does not hold its old bytes",
             Self::MovedIn => "it was moved here from a place that is not tracked",
-            Self::ChangedAfterKill => "it changed after the run was killed",
+            Self::ChangedAfterKill => "it changed after zero was killed or stopped",
         }
     }
 }

@@ -67,6 +67,7 @@ impl Capture {
             saved = Some(overflow.save().await);
         }
         Finished {
+            ended_unseen: None,
             status,
             output: self.text(),
             written: self.written,

@@ -1,6 +1,10 @@
 //! zero's handle on one running program.
 
-use std::{io, os::unix::net, time::Duration};
+use std::{
+    io,
+    os::unix::net,
+    time::{Duration, SystemTime},
+};
 
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -19,6 +23,9 @@ const END_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long past a time limit zero waits for the monitor, which may itself have been stopped.
 const REPORT_MARGIN: Duration = Duration::from_secs(2);
 
+/// A report that is older than this has waited while zero was stopped, as by Ctrl-Z.
+const STALE_REPORT_AGE: Duration = Duration::from_secs(1);
+
 /// The socket to a program's monitor. Dropping it before the program has exited ends the program
 /// and everything below it.
 pub struct Child {
@@ -28,6 +35,8 @@ pub struct Child {
     report: Vec<u8>,
     /// The monitor keeps this limit.
     time_limit: Duration,
+    /// When the program ended, if zero has learnt of that only much later.
+    pub ended_unseen: Option<SystemTime>,
 }
 
 impl Child {
@@ -52,6 +61,7 @@ impl Child {
             control,
             report: Vec::new(),
             time_limit,
+            ended_unseen: None,
         })
     }
 
@@ -62,12 +72,21 @@ impl Child {
         let report = match timeout(patience, self.receive_report()).await {
             Ok(report) => report?,
             // If it was zero that was stopped, the report is there by now, and it counts.
-            Err(_) => Some(self.end().await.unwrap_or(ExitReport::TimedOut)),
+            Err(_) => {
+                let report = self.end().await;
+                let at = SystemTime::now();
+                report.or(Some(ExitReport::TimedOut { at }))
+            }
         };
+        if let Some(ExitReport::Exited { at, .. } | ExitReport::TimedOut { at }) = report
+            && at.elapsed().is_ok_and(|age| age > STALE_REPORT_AGE)
+        {
+            self.ended_unseen = Some(at);
+        }
         match report {
-            Some(ExitReport::Exited { status }) => Ok(Some(status)),
+            Some(ExitReport::Exited { status, .. }) => Ok(Some(status)),
             Some(ExitReport::NotStarted(error)) => Err(error.into()),
-            Some(ExitReport::TimedOut) => {
+            Some(ExitReport::TimedOut { .. }) => {
                 log::debug!(
                     "ended a program that ran for longer than {:?}",
                     self.time_limit

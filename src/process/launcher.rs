@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use futures_util::future::join3;
@@ -89,6 +89,8 @@ pub struct Finished {
     pub output: String,
     /// How many bytes the command wrote.
     pub written: u64,
+    /// When it ended, if zero was stopped at the time and has learnt of it only later.
+    pub ended_unseen: Option<SystemTime>,
     /// If false, `output` holds only the start and the end of what was written.
     pub is_whole: bool,
     /// The file that has all of it, if one was called for.
@@ -335,7 +337,9 @@ impl RunningCommand {
 
     /// `status` is what `wait` has returned.
     pub async fn finish(self, status: Option<i32>) -> Finished {
-        self.output.finish().finish(status).await
+        let mut finished = self.output.finish().finish(status).await;
+        finished.ended_unseen = self.child.ended_unseen;
+        finished
     }
 
     /// Like dropping it, but returns only when its processes are gone.

@@ -15,7 +15,7 @@ use std::{
     process::Command,
     sync::{Mutex, MutexGuard, PoisonError},
     thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use rustix::{
@@ -40,8 +40,8 @@ const UNKNOWN_STATUS: i32 = 255;
 /// The only message that zero gets about a program.
 #[derive(Serialize, Deserialize)]
 pub enum ExitReport {
-    Exited { status: i32 },
-    TimedOut,
+    Exited { status: i32, at: SystemTime },
+    TimedOut { at: SystemTime },
     NotStarted(OsError),
 }
 
@@ -102,7 +102,8 @@ impl Monitor {
         let status = wait_for_exit(self.program);
         let mut has_exited = self.lock();
         *has_exited = true;
-        report(&self.control, &ExitReport::Exited { status });
+        let at = SystemTime::now();
+        report(&self.control, &ExitReport::Exited { status, at });
         drop(has_exited);
 
         tree::wait_for_leftovers(self.program);
@@ -117,7 +118,8 @@ impl Monitor {
         if !*has_exited {
             tree::end(Some(self.program));
             if interruption == Interruption::TimeUp {
-                report(&self.control, &ExitReport::TimedOut);
+                let at = SystemTime::now();
+                report(&self.control, &ExitReport::TimedOut { at });
             }
             exit(&self.supervisor);
         }

@@ -77,15 +77,19 @@ pub struct Moment {
     pub nanoseconds: u32,
 }
 
-impl Moment {
-    pub fn now() -> Self {
-        let since = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default();
+impl From<SystemTime> for Moment {
+    fn from(time: SystemTime) -> Self {
+        let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
             seconds: since.as_secs() as i64,
             nanoseconds: since.subsec_nanos(),
         }
+    }
+}
+
+impl Moment {
+    pub fn now() -> Self {
+        SystemTime::now().into()
     }
 
     pub fn modified(metadata: &Metadata) -> Self {

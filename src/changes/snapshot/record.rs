@@ -34,7 +34,7 @@ enum FileFate {
 impl Snapshot {
     /// Logs what the command that has just ended has changed.
     ///
-    /// For a run that was killed, `ended` says when. What changed later is someone else's.
+    /// If zero was killed or stopped meanwhile, `ended` says when. What changed later is someone else's.
     pub fn record_command(
         &mut self,
         writer: &mut RunWriter,
@@ -61,11 +61,16 @@ impl Snapshot {
             let path = self.root.join(as_path(&key));
             let is_late = now.as_ref().is_some_and(|now| changed_after(now, ended));
             let mut entry = now.and_then(|sighting| first_entry(sighting, false));
+            // The run's next command starts from what that someone has left.
+            if is_late && let Some(Entry::File { stamp, content }) = &mut entry {
+                *content = self.storage.pack(&path, stamp);
+            }
             let after = if is_moved_in && !is_late {
                 PathState::Unknown { why: Gap::MovedIn }
             } else if !is_late {
                 save_new_state(&path, &mut entry, writer)
             } else if !self.entries.contains_key(&key) {
+                updates.push((key, entry));
                 continue;
             } else {
                 // The run may have changed it too, so its backup is kept and named.
