@@ -10,8 +10,13 @@ use std::{
 };
 
 use super::{
-    invocation::Invocation, options::Options, paths::may_exist, rules::Rules, script::Script,
-    tidying, word::Word,
+    invocation::{Invocation, is_glob},
+    options::Options,
+    paths::may_exist,
+    rules::Rules,
+    script::Script,
+    tidying,
+    word::Word,
 };
 use crate::workspace::resolve_or_keep;
 
@@ -57,7 +62,7 @@ impl LikelyShell<'_> {
     fn change_folder(&mut self, command: &Invocation) {
         let next = match command.args.last() {
             None if command.program == "cd" => self.rules.surroundings.home.clone(),
-            Some(folder) if folder.text != "-" => self.place_of(folder),
+            Some(folder) if folder.text != "-" => self.place_from(&self.folder, folder),
             _ => self.previous.clone(),
         };
         self.previous = mem::replace(&mut self.folder, next);
@@ -71,17 +76,26 @@ impl LikelyShell<'_> {
             return false;
         };
         let mut sources = sources.into_iter().take(MAX_SOURCES);
-        self.is_loose_in_home(&self.place_of(&target)) && sources.any(|word| self.is_work(word))
+        sources.any(|source| {
+            let folder = self.folder_of(source);
+            self.rules.is_in_project(&self.place_from(folder, source))
+                && self.is_loose_in_home(&self.place_from(folder, &target))
+        })
     }
 
-    fn is_work(&self, source: &Word) -> bool {
-        let place = self.place_of(source);
-        if self.rules.is_in_project(&place) {
-            return true;
+    /// A `cd` may have ended with its subshell. It has, if only the first folder holds `source`.
+    fn folder_of(&self, source: &Word) -> &Path {
+        let is_in = |folder: &Path| {
+            let place = self.place_from(folder, source);
+            // The folder of a glob stands for its matches.
+            let mut plain = place.ancestors();
+            let plain = plain.find(|path| !is_glob(&path.to_string_lossy()));
+            plain.is_some_and(may_exist)
+        };
+        if !is_in(&self.folder) && is_in(&self.rules.cwd) {
+            return &self.rules.cwd;
         }
-        // The `cd` may have been in a subshell.
-        let at_start = self.place_from(&self.rules.cwd, source);
-        !may_exist(&place) && may_exist(&at_start) && self.rules.is_in_project(&at_start)
+        &self.folder
     }
 
     /// Whether `place` lies in home, and there in neither the project nor temp.
@@ -97,10 +111,6 @@ impl LikelyShell<'_> {
             .cloned()
             .map(resolve_or_keep);
         !temp_folders.any(|temp| place.starts_with(&temp) && !home.starts_with(&temp))
-    }
-
-    fn place_of(&self, word: &Word) -> PathBuf {
-        self.place_from(&self.folder, word)
     }
 
     fn place_from(&self, folder: &Path, word: &Word) -> PathBuf {

@@ -256,6 +256,9 @@ fn the_projects_files_may_not_be_moved_into_home() {
         "cd ~ && mv project/ignored old",
         "cd @/scratch; cd -; mv ignored ~/old",
         "(cd @/scratch && ls); mv ignored ~/old",
+        "(cd src && ls); mv ignored ../old",
+        "(cd src && ls); mv ignored/.e* ..",
+        "pushd src; pushd __pycache__; popd; popd; mv ignored ../old",
     ];
     Disk::with_project_in_home().assert_all(false, &commands);
 }
@@ -272,6 +275,9 @@ fn other_moves_and_copies_into_home_lose_nothing() {
         "cd src && mv a.py ../a.py && mv b.py ../b.py",
         "cd src && ls && cd .. && mkdir docs && mv README docs/",
         "cd src && ls && cd ../ignored && ls && mv .env env",
+        "(cd ../other && ls); mv ignored src/",
+        "x=$(cd .. && pwd); mv ignored kept",
+        "ROOT=$(pwd); cd ~/other; ls; cd \"$ROOT\"; mv ignored kept",
         "mkdir -p new/deep && cd new/deep && mv ../../src/a.py ..",
         "t=$(mktemp); echo 1 >\"$t\"; mv \"$t\" ~/.toolrc",
         "mkdir ~/.tool && cd ~/.tool && echo 1 >x.tmp && mv x.tmp x",
