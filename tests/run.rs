@@ -244,7 +244,10 @@ fn a_silent_command_that_keeps_changing_a_file_is_no_loop() {
 
 #[test]
 fn sleeping_beside_a_job_becomes_a_loop_only_later() {
-    for (poll, requests) in [("sleep 0; echo not yet", 41), ("echo sleep 0", 11)] {
+    for (poll, requests) in [
+        ("false || sleep 0; echo not yet", 41),
+        ("grep -r sleep .git/refs", 11),
+    ] {
         let mut job = Some(json!({"command": "echo; sleep 600", "background": true}));
         let model = move |_: &Request| match job.take() {
             Some(job) => call("bash", job),

@@ -98,8 +98,9 @@ impl Dispatcher<'_> {
 
     /// Models often wait for a job with `sleep`, and then look at it or at its log.
     pub(super) fn waits_for_a_job(&self, command: &Command) -> bool {
-        let mut steps = command.command.split(['\n', ';', '&', '(']);
-        steps.any(|step| step.trim_start().starts_with("sleep ")) && self.jobs().excuse_a_sleep()
+        let mut after_sleep = command.command.split("sleep ").skip(1);
+        let is_duration = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit() || c == '$');
+        after_sleep.any(is_duration) && self.jobs().excuse_a_sleep()
     }
 
     fn jobs(&self) -> &JobTable {
