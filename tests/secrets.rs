@@ -196,7 +196,7 @@ fn a_hidden_variable_cannot_be_read_back_in_the_sandbox() {
 
 #[test]
 fn no_command_runs_while_an_entry_of_hide_env_is_faulty() {
-    for entry in ["$CORP_A", "CORP_.*"] {
+    for entry in ["$CORP_A", "CORP_.*", "CORP_.+"] {
         let project = project_that_hides(entry);
         let run = project.run([bash("touch ran")], &[]);
         assert!(!project.has("ran"));

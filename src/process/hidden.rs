@@ -30,7 +30,7 @@ impl HiddenVariables {
 
 fn parse(pattern: &str) -> Option<Glob> {
     let is_list = pattern.contains(',') && !pattern.contains('{');
-    let is_regular_expression = pattern.contains(".*") || pattern.contains(['^', '|']);
+    let is_regular_expression = pattern.contains(".*") || pattern.contains(['^', '|', '+']);
     if is_list || is_regular_expression || pattern.contains(MISTAKEN_CHARACTERS) {
         return None;
     }
