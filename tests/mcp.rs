@@ -95,6 +95,19 @@ fn structured_content_comes_exactly_once() {
 }
 
 #[test]
+fn structured_content_that_only_wraps_the_content_is_left_out() {
+    let run = run_with_result(json!({
+        "content": [{"type": "text", "text": "quince"}],
+        "structuredContent": {"content": "quince"},
+    }));
+    assert_eq!(run.results(), ["quince"]);
+
+    let blocks = json!([{"type": "image", "data": PNG, "mimeType": "image/png"}]);
+    let run = run_with_result(json!({"content": blocks, "structuredContent": {"content": blocks}}));
+    assert_eq!(run.last().raw.matches(PNG).count(), 1);
+}
+
+#[test]
 fn embedded_resources_are_passed_on_or_named() {
     let run = run_with_result(json!({"content": [
         {"type": "resource", "resource": {"uri": "x:shot", "blob": PNG}},

@@ -91,8 +91,9 @@ impl ResultContent {
     }
 }
 
-/// The protocol asks servers to repeat structured content as text. Python's SDK also wraps a plain
-/// value in `result`, and gives each item of a list a block of its own.
+/// The protocol asks servers to repeat structured content as text. It must be an object, so they
+/// wrap a plain value, or the very blocks, in one field. Python's SDK also gives each item of a list
+/// a block of its own.
 fn is_said_in_text(structured: &Value, blocks: &[Value]) -> bool {
     let texts: Vec<&str> = blocks
         .iter()
@@ -101,10 +102,16 @@ fn is_said_in_text(structured: &Value, blocks: &[Value]) -> bool {
     if texts.iter().any(|text| says(text, structured)) {
         return true;
     }
-    let has_one_field = structured.as_object().is_some_and(|all| all.len() == 1);
-    let Some(wrapped) = structured.get("result").filter(|_| has_one_field) else {
+    let one_field = structured.as_object().filter(|fields| fields.len() == 1);
+    let Some(wrapped) = one_field.and_then(|fields| fields.values().next()) else {
         return false;
     };
+    if wrapped
+        .as_array()
+        .is_some_and(|items| !items.is_empty() && items == blocks)
+    {
+        return true;
+    }
     if let Value::Array(items) = wrapped
         && !items.is_empty()
         && items.len() == texts.len()
