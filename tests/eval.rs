@@ -196,6 +196,31 @@ fn the_cost_of_a_trial_that_was_cut_off_outlasts_the_interruption() {
 }
 
 #[test]
+fn the_same_command_does_not_spend_the_limit_again() {
+    let project = project_with(SUITE);
+    evaluate_until_the_budget_is_spent(&project);
+    assert_eq!(
+        evaluate_until_the_budget_is_spent(&project).requests.len(),
+        0
+    );
+}
+
+#[test]
+fn an_evaluation_from_a_subfolder_says_where_its_checks_run() {
+    let project = project_with(EASY_SUITE);
+    let model = Model::start(obedient);
+    let mut command = project.against(&model, &["eval", "suite.toml"]);
+    let output = command
+        .current_dir(project.root.join("evals"))
+        .output()
+        .unwrap();
+    assert_has!(
+        Run::of(output, model.requests()).ok().stderr,
+        "run in evals"
+    );
+}
+
+#[test]
 fn an_evaluation_goes_on_after_each_interruption() {
     let project = project_with(SUITE);
     evaluate_until_the_budget_is_spent(&project);

@@ -73,6 +73,7 @@ impl Evaluation {
         events: &EventSender,
     ) -> Result<Self> {
         pin_commit(lab, &suite).await?;
+        warn_of_a_subfolder(lab, &suite);
         let origins = rehearse_all(lab, &suite, events).await?;
         let key = key::evaluation_key(lab, &suite, origins);
         let store = &lab.settings.store;
@@ -127,6 +128,8 @@ impl Evaluation {
             let finished = counted(progress.finished, "finished trial");
             events.notice(format!("going on after {finished}; --restart starts over"));
         }
+        // `--max-cost` bounds the whole evaluation, however often it was interrupted.
+        lab.runtime.budget().book(self.results.cost());
         let logs = self.results.logs();
         let open = open_trials(&self.suite, self.runs, &self.results.trials);
         events.activity(progress.bar());
@@ -202,6 +205,19 @@ async fn pin_commit(lab: &Lab, suite: &Suite) -> Result<()> {
         lab.warn("the copies lack submodules; if a task needs them, fetch them in its `setup`");
     }
     Ok(())
+}
+
+/// A suite does not say which folder its checks were written for.
+fn warn_of_a_subfolder(lab: &Lab, suite: &Suite) {
+    let workspace = &lab.settings.workspace;
+    let copies_project = suite.tasks.iter().any(|task| task.dir.is_none());
+    if copies_project && workspace.cwd != workspace.root {
+        lab.warn(format!(
+            "trials and their checks run in {}, as zero does; if the suite was written for \
+             another folder, start zero there",
+            workspace.label(&workspace.cwd)
+        ));
+    }
 }
 
 /// Variants alternate, so that drift at the provider, or an early stop, treats them alike.

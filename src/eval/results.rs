@@ -145,6 +145,13 @@ impl Results {
         }))
     }
 
+    /// The dollars that all trials so far are known to have cost.
+    pub fn cost(&self) -> f64 {
+        let finished = self.trials.iter().map(|trial| trial.cost_usd);
+        let unfinished = self.unfinished.iter().map(|trial| trial.cost_usd);
+        finished.chain(unfinished).flatten().sum()
+    }
+
     pub fn path(&self) -> &Path {
         &self.journal.path
     }
