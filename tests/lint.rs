@@ -122,14 +122,17 @@ fn targets_recipes_and_crates_are_found_through_includes_and_modules() {
             "import 'more.just'\nmod db\nalias t := test\n@test arg='':\n  true\n",
         ),
         ("more.just", "fmt:\n  true\n"),
-        ("crates/a/Cargo.toml", "[package]\nname = \"core\"\n"),
+        (
+            "crates/a/Cargo.toml",
+            "[package]\nname = \"core\"\n[dependencies]\nlog = \"1\"\n",
+        ),
         ("Cargo.toml", "[workspace]\n"),
     ]);
     let stale = ["`make release`", "`just deploy`", "`cargo test -p gone`"];
     let fine = [
         "`make -j 4 clean test-unit V=1`, `make sure it works`",
         "`just t`, `just test one`, `just fmt`, `just db::reset`, `just db reset`, `just --list`",
-        "`cargo test -p core`, `cargo update -p serde`, `cargo run -- -p 80`",
+        "`cargo test -p core`, `cargo doc -p log`, `cargo update -p serde`, `cargo run -- -p 80`",
     ];
     assert_only_stale(&project, "missing-script", &stale, &fine);
 }

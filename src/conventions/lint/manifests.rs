@@ -126,6 +126,12 @@ impl RunnerManifest {
             let name = package.get("name").and_then(toml::Value::as_str);
             self.names.extend(name.map(str::to_owned));
         }
+        // Many libraries commit no lock file.
+        for kind in ["dependencies", "dev-dependencies", "build-dependencies"] {
+            let listed = table.get(kind).and_then(toml::Value::as_table);
+            self.names
+                .extend(listed.into_iter().flat_map(|all| all.keys().cloned()));
+        }
     }
 
     /// Returns the files that it includes.
