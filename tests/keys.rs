@@ -261,6 +261,29 @@ fn the_draft_survives_a_question_and_a_whole_word_with_enter() {
 }
 
 #[test]
+fn a_sentence_that_starts_like_always_approves_nothing() {
+    let project = Project::new();
+    let model = Model::start(in_turn([bash("touch made"), text("UNDERSTOOD")]));
+    let mut terminal = Terminal::open(&project, &model, &["--mode", "ask"]);
+    terminal.enter("start", "Allow?").press("also not that");
+    terminal.expect("also not that").expect("Allow?");
+    terminal.press("n\r").expect("UNDERSTOOD");
+    terminal.enter("", "done").leave();
+    assert!(!project.has("made"));
+    assert_has!(model.requests()[2].last(), "also not that");
+}
+
+#[test]
+fn the_key_of_always_needs_no_enter() {
+    let project = Project::new();
+    let model = Model::start(in_turn([bash("touch a"), bash("touch b")]));
+    let mut terminal = Terminal::open(&project, &model, &["run", "x", "--mode", "ask"]);
+    terminal.expect("Allow?").press("a").expect("done");
+    terminal.exits_sane(0);
+    assert!(project.has("a") && project.has("b"));
+}
+
+#[test]
 fn a_task_in_place_of_a_command_starts_the_conversation() {
     let project = Project::new();
     let model = Model::start(in_turn([text("ANSWER")]));

@@ -19,9 +19,12 @@ const REACTION_TIME: Duration = Duration::from_millis(300);
 const TYPING_PAUSE: Duration = Duration::from_secs(1);
 /// How long after its first key the rest of an answer is expected.
 const HABIT_TIME: Duration = Duration::from_secs(2);
+/// The next letter of a sentence comes sooner than this.
+const NEXT_LETTER_TIME: Duration = Duration::from_millis(400);
 const WORDS_HINT: &str = "What should it do instead? Enter refuses; Esc goes back.";
 
 /// An answer on offer. Its key is the first letter of its word.
+#[derive(Clone)]
 pub struct Choice {
     word: &'static str,
     answer: Answer,
@@ -30,6 +33,10 @@ pub struct Choice {
 impl Choice {
     pub fn new(word: &'static str, answer: Answer) -> Self {
         Self { word, answer }
+    }
+
+    fn is_lasting(&self) -> bool {
+        matches!(self.answer, Answer::Always | Answer::AllowInstalls)
     }
 }
 
@@ -49,6 +56,12 @@ enum QuestionState {
         is_typing: bool,
     },
     Open,
+    /// The key of a lasting answer has come, but so far it may be the start of a sentence.
+    Hearing {
+        choice: Choice,
+        letters: String,
+        until: Instant,
+    },
     /// The user writes the words of a refusal.
     Telling(Box<Editor>),
 }
@@ -61,6 +74,8 @@ pub enum Reaction {
     Taken,
     /// The key belongs to the draft.
     Typing,
+    /// So do these letters before it.
+    TypingAfter(String),
 }
 
 impl Question {
@@ -85,6 +100,22 @@ impl Question {
         self.stage = QuestionState::Open;
     }
 
+    /// When the key that was pressed becomes the answer, unless another follows.
+    pub fn settles_at(&self) -> Option<Instant> {
+        match self.stage {
+            QuestionState::Hearing { until, .. } => Some(until),
+            _ => None,
+        }
+    }
+
+    /// The answer that holds from `settles_at` on, and its word.
+    pub fn heard(&self) -> Option<(Answer, &'static str)> {
+        match &self.stage {
+            QuestionState::Hearing { choice, .. } => Some((choice.answer.clone(), choice.word)),
+            _ => None,
+        }
+    }
+
     /// For when the user cannot have seen the question yet.
     pub fn postpone(&mut self) {
         self.stage = QuestionState::waiting(false);
@@ -98,13 +129,21 @@ impl Question {
         let reaction = match &mut self.stage {
             QuestionState::Waiting { .. } => Reaction::Typing,
             QuestionState::Open => self.choose(key, has_draft),
+            QuestionState::Hearing {
+                choice,
+                letters,
+                until,
+            } => {
+                *until = Instant::now() + NEXT_LETTER_TIME;
+                hear(choice, letters, key)
+            }
             QuestionState::Telling(_) if *key == KeyPress::Esc => {
                 self.open();
                 Reaction::Taken
             }
             QuestionState::Telling(editor) => tell(editor, key),
         };
-        if reaction == Reaction::Typing {
+        if matches!(reaction, Reaction::Typing | Reaction::TypingAfter(_)) {
             self.stage = QuestionState::waiting(true);
         }
         reaction
@@ -127,6 +166,17 @@ impl Question {
                 self.stage = QuestionState::Telling(Box::default());
                 Reaction::Taken
             }
+            Some(choice)
+                if choice.is_lasting()
+                    && let KeyPress::Char(letter) = key =>
+            {
+                self.stage = QuestionState::Hearing {
+                    choice: choice.clone(),
+                    letters: letter.to_string(),
+                    until: Instant::now() + NEXT_LETTER_TIME,
+                };
+                Reaction::Taken
+            }
             Some(choice) => Reaction::Answered(choice.answer.clone(), choice.word),
             None => Reaction::Typing,
         }
@@ -137,7 +187,7 @@ impl Question {
         match self.stage {
             QuestionState::Waiting { .. } => None,
             QuestionState::Telling(_) => Some(format!("  {WORDS_HINT} ")),
-            QuestionState::Open => {
+            QuestionState::Open | QuestionState::Hearing { .. } => {
                 let mut labels = Vec::new();
                 for choice in &self.choices {
                     let (key, rest) = choice.word.split_at(1);
@@ -177,6 +227,22 @@ impl QuestionState {
         };
         let until = Instant::now() + delay;
         Self::Waiting { until, is_typing }
+    }
+}
+
+/// "Actually, no" starts like "always", and "I would not" like "installs".
+fn hear(choice: &Choice, letters: &mut String, key: &KeyPress) -> Reaction {
+    match key {
+        &(KeyPress::Enter | NEW_LINE) => Reaction::Answered(choice.answer.clone(), choice.word),
+        KeyPress::Char(letter)
+            if choice
+                .word
+                .starts_with(&format!("{letters}{letter}").to_lowercase()) =>
+        {
+            letters.push(*letter);
+            Reaction::Taken
+        }
+        _ => Reaction::TypingAfter(letters.clone()),
     }
 }
 

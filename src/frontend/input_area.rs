@@ -65,6 +65,7 @@ enum Wake {
     Key(KeyPress),
     Offers,
     QuestionIsDue,
+    AnswerHolds,
     HabitIsOver,
 }
 
@@ -147,6 +148,11 @@ impl InputArea {
                 }
                 Wake::Offers => {}
                 Wake::QuestionIsDue => self.open_question(),
+                Wake::AnswerHolds => {
+                    if let Some((answer, word)) = self.question.as_ref().and_then(Question::heard) {
+                        return self.close_question(answer, word, true);
+                    }
+                }
                 Wake::HabitIsOver => self.end_habit(),
             }
             let is_in_burst = self.keyboard.as_ref().is_some_and(Keyboard::has_more);
@@ -162,6 +168,7 @@ impl InputArea {
         };
         let reads_keys = !self.composer.as_ref().is_some_and(Composer::awaits_offers);
         let question_is_due = self.question.as_ref().and_then(Question::opens_at);
+        let answer_holds = self.question.as_ref().and_then(Question::settles_at);
         let habit_ends = self.habit.as_ref().map(|habit| habit.until);
         tokio::select! {
             // Keys come before the clock, so that none that was pressed earlier answers a question.
@@ -169,6 +176,7 @@ impl InputArea {
             () = complete(&mut self.composer) => Wake::Offers,
             key = keyboard.next(), if reads_keys => Wake::Key(key),
             () = until(question_is_due), if reads_keys => Wake::QuestionIsDue,
+            () = until(answer_holds), if reads_keys => Wake::AnswerHolds,
             () = until(habit_ends) => Wake::HabitIsOver,
         }
     }
@@ -221,9 +229,16 @@ impl InputArea {
             return Some(Intent::Pick(index));
         }
         match self.press_at_question(&key) {
-            Reaction::Answered(answer, word) => Some(self.close_question(answer, word, &key)),
+            Reaction::Answered(answer, word) => {
+                let is_one_key = matches!(key, KeyPress::Char(_));
+                Some(self.close_question(answer, word, is_one_key))
+            }
             Reaction::Taken => None,
             Reaction::Typing => self.press_in_draft(&key),
+            Reaction::TypingAfter(letters) => {
+                self.type_in_draft(&letters);
+                self.press_in_draft(&key)
+            }
         }
     }
 
@@ -238,10 +253,14 @@ impl InputArea {
         let Afterwards::Typing(letters) = afterwards else {
             return true;
         };
+        self.type_in_draft(letters);
+        false
+    }
+
+    fn type_in_draft(&mut self, letters: &str) {
         for letter in letters.chars() {
             self.press_in_draft(&KeyPress::Char(letter));
         }
-        false
     }
 
     fn press_at_question(&mut self, key: &KeyPress) -> Reaction {
@@ -259,7 +278,7 @@ impl InputArea {
         }
     }
 
-    fn close_question(&mut self, answer: Answer, word: &'static str, key: &KeyPress) -> Intent {
+    fn close_question(&mut self, answer: Answer, word: &'static str, is_one_key: bool) -> Intent {
         self.question = None;
         if self.screen.moves_cursor {
             let note = match &answer {
@@ -268,7 +287,7 @@ impl InputArea {
             };
             self.screen.eprint_styled(DIM, &note);
         }
-        if matches!(key, KeyPress::Char(_)) {
+        if is_one_key {
             self.habit = Some(TypedAhead::after(word));
         } else {
             self.end_habit();
