@@ -1,6 +1,6 @@
 //! What `deny_read` takes, and what it keeps from the file tools and the prompt.
 
-use crate::{sandbox::Machine, support::*};
+use crate::support::*;
 
 const SECRET: &str = "TOP-SECRET";
 
@@ -141,20 +141,5 @@ fn a_pipe_named_gitignore_stalls_no_search() {
         for result in project.run(script, &["--timeout", "60"]).ok().results() {
             assert_has!(result, "sub/deep/found.txt");
         }
-    }
-}
-
-#[test]
-fn git_failing_on_a_denied_tracked_file_gets_a_hint() {
-    if !Machine::AsItIs.is_available() {
-        return;
-    }
-    let project = Project::new();
-    project.write(".env.example", "A=");
-    project.sh("git add -A && git commit -qm example");
-    let script = [bash("git diff"), bash("git add -u")];
-    let run = project.run(script, &["--deny-read", ".env*"]).ok();
-    for result in run.results() {
-        assert_has!(result, "deny_read");
     }
 }

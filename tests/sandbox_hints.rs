@@ -99,3 +99,18 @@ fn a_refused_connection_draws_a_hint_only_if_the_server_is_up_outside() {
     assert_has!(run.results()[0], "localhost of its own");
     assert_lacks!(run.results()[1], "sandbox");
 }
+
+#[test]
+fn git_failing_on_a_denied_tracked_file_gets_a_hint() {
+    if !Machine::AsItIs.is_available() {
+        return;
+    }
+    let project = Project::new();
+    project.write(".env.example", "A=");
+    project.sh("git add -A && git commit -qm example");
+    let script = [bash("git diff"), bash("git add -u")];
+    let run = project.run(script, &["--deny-read", ".env*"]).ok();
+    for result in run.results() {
+        assert_has!(result, "deny_read");
+    }
+}
