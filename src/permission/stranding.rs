@@ -5,9 +5,11 @@
 //! what the line most likely does.
 
 use std::{
-    mem,
+    fs, mem,
     path::{Path, PathBuf},
 };
+
+use globset::Glob;
 
 use super::{
     invocation::{Invocation, is_glob},
@@ -24,6 +26,7 @@ const TARGET_FOLDER: &[&str] = &["-t", "--target-directory"];
 /// Each costs looks at the disk, so one command line gets only this many moves and `cd`s.
 const MAX_STEPS: usize = 256;
 const MAX_SOURCES: usize = 16;
+const MAX_ENTRIES: usize = 1000;
 
 /// The first `mv` of `script`, parsed from `source`, that would leave work in scratch space.
 pub fn find_in<'a>(script: &'a Script, source: &str, rules: &Rules) -> Option<&'a Invocation> {
@@ -37,6 +40,7 @@ pub fn find_in<'a>(script: &'a Script, source: &str, rules: &Rules) -> Option<&'
         rules,
         folder: rules.cwd.clone(),
         previous: rules.cwd.clone(),
+        may_return: source.contains('(') || source.contains("popd"),
     };
     let steps = script.invocations.iter().zip(&line.invocations);
     let steps =
@@ -56,15 +60,21 @@ struct LikelyShell<'a> {
     rules: &'a Rules,
     folder: PathBuf,
     previous: PathBuf,
+    /// Whether a `cd` may be taken back, by the end of a subshell or by `popd`.
+    may_return: bool,
 }
 
 impl LikelyShell<'_> {
     fn change_folder(&mut self, command: &Invocation) {
-        let next = match command.args.last() {
+        let mut next = match command.args.last() {
             None if command.program == "cd" => self.rules.surroundings.home.clone(),
             Some(folder) if folder.text != "-" => self.place_from(&self.folder, folder),
             _ => self.previous.clone(),
         };
+        // A folder that the line works out, such as `$(pwd)`, is most often the project's.
+        if next.to_string_lossy().contains("${") {
+            next.clone_from(&self.rules.cwd);
+        }
         self.previous = mem::replace(&mut self.folder, next);
     }
 
@@ -83,16 +93,12 @@ impl LikelyShell<'_> {
         })
     }
 
-    /// A `cd` may have ended with its subshell. It has, if only the first folder holds `source`.
+    /// A `cd` seems to have ended if only the first folder holds `source`. That tells nothing
+    /// about a folder that the line has yet to make.
     fn folder_of(&self, source: &Word) -> &Path {
-        let is_in = |folder: &Path| {
-            let place = self.place_from(folder, source);
-            // The folder of a glob stands for its matches.
-            let mut plain = place.ancestors();
-            let plain = plain.find(|path| !is_glob(&path.to_string_lossy()));
-            plain.is_some_and(may_exist)
-        };
-        if !is_in(&self.folder) && is_in(&self.rules.cwd) {
+        let is_in = |folder: &Path| has_match(&self.place_from(folder, source));
+        let may_have_left = self.may_return && self.folder.is_dir();
+        if may_have_left && !is_in(&self.folder) && is_in(&self.rules.cwd) {
             return &self.rules.cwd;
         }
         &self.folder
@@ -116,6 +122,20 @@ impl LikelyShell<'_> {
     fn place_from(&self, folder: &Path, word: &Word) -> PathBuf {
         resolve_or_keep(folder.join(word.likely_path(&self.rules.surroundings.home)))
     }
+}
+
+/// Whether `path` exists, or has a match if its last name is a glob.
+fn has_match(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if !is_glob(&name) {
+        return may_exist(path);
+    }
+    let (Ok(glob), Some(Ok(entries))) = (Glob::new(&name), path.parent().map(fs::read_dir)) else {
+        return false;
+    };
+    let glob = glob.compile_matcher();
+    let mut entries = entries.flatten().take(MAX_ENTRIES);
+    entries.any(|entry| glob.is_match(entry.file_name()))
 }
 
 /// Where `{}` stands for the files, a last word of `find`'s or `xargs`'s is no operand.
