@@ -20,6 +20,8 @@ pub struct CommandCase<'a> {
     pub command: &'a str,
     pub script: &'a Script,
     pub denial: Option<DenyMatch<'a>>,
+    /// Whether a denied prefix may be in what cannot be seen of it.
+    pub may_hide_a_prefix: bool,
     pub guard: Option<GuardMatch<'a>>,
     /// The access that the model asked for.
     pub asked: Access,

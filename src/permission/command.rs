@@ -10,7 +10,7 @@ use super::{
     prefix::{self, DenyMatch},
     rules::Rules,
     script::{Part, Script},
-    stranding, typing,
+    stranding, tidying, typing,
     verdict::{Access, Concern, PermissionVerdict},
 };
 use crate::{protocol::Mode, text};
@@ -51,11 +51,20 @@ impl Rules {
         has_sandbox: bool,
     ) -> (PermissionVerdict, Access) {
         let script = Script::parse(command);
+        let denial = prefix::find_denial(&self.settings.deny, &script);
+        let mut guard = named_commands::find_guard(self, command, &script);
+        let may_hide_a_prefix = !self.settings.deny.is_empty()
+            && (denial.is_some() || (script.is_opaque && !typing::is_bare_shell(command)));
+        let may_match_a_rule = matches!(guard, Some(GuardMatch::Possible(_)));
+        let is_cleared =
+            (may_hide_a_prefix || may_match_a_rule) && self.is_clear_with_values(command, &script);
+        guard.take_if(|_| may_match_a_rule && is_cleared);
         let case = CommandCase {
             rules: self,
             settings: &self.settings,
-            denial: prefix::find_denial(&self.settings.deny, &script),
-            guard: named_commands::find_guard(self, command, &script),
+            denial,
+            may_hide_a_prefix: may_hide_a_prefix && !is_cleared,
+            guard,
             command,
             script: &script,
             asked,
@@ -63,6 +72,19 @@ impl Rules {
             is_in_background: self.is_for_a_job || script.has_background,
         };
         (judge(&case), case.access())
+    }
+
+    /// Whether nothing denied can be in a line such as `$HOME/bin/tool`, once it has its values.
+    fn is_clear_with_values(&self, command: &str, script: &Script) -> bool {
+        let Some(readings) = tidying::certain_readings(script, command, self) else {
+            return false;
+        };
+        readings.iter().all(|line| {
+            let script = Script::parse(line);
+            !script.is_opaque
+                && prefix::find_denial(&self.settings.deny, &script).is_none()
+                && named_commands::find_guard(self, line, &script).is_none()
+        })
     }
 }
 
@@ -130,10 +152,7 @@ fn refuse_wider_access_in_read_only_mode(case: &CommandCase<'_>) -> Option<Permi
 }
 
 fn confirm_what_may_hide_a_denied_prefix(case: &CommandCase<'_>) -> Option<PermissionVerdict> {
-    if case.settings.deny.is_empty() {
-        return None;
-    }
-    if case.denial.is_none() && (!case.script.is_opaque || typing::is_bare_shell(case.command)) {
+    if !case.may_hide_a_prefix {
         return None;
     }
     // A yes also grants the access that was asked for, so the question must name it.

@@ -258,6 +258,7 @@ fn the_projects_files_may_not_be_moved_into_home() {
         "(cd @/scratch && ls); mv ignored ~/old",
         "(cd src && ls); mv ignored ../old",
         "(cd src && ls); mv ignored/.e* ..",
+        "(cd src && ls); mv ign* ..",
         "pushd src; pushd __pycache__; popd; popd; mv ignored ../old",
     ];
     Disk::with_project_in_home().assert_all(false, &commands);
@@ -278,9 +279,36 @@ fn other_moves_and_copies_into_home_lose_nothing() {
         "(cd ../other && ls); mv ignored src/",
         "x=$(cd .. && pwd); mv ignored kept",
         "ROOT=$(pwd); cd ~/other; ls; cd \"$ROOT\"; mv ignored kept",
+        "mkdir new && cd new && tar xf ../a.tar && mv * .. && cd .. && rmdir new",
+        "(mkdir new && cd new && touch ignored && mv ignored * ..)",
+        "cd empty; touch ignored; mv ign* ../src/",
         "mkdir -p new/deep && cd new/deep && mv ../../src/a.py ..",
         "t=$(mktemp); echo 1 >\"$t\"; mv \"$t\" ~/.toolrc",
         "mkdir ~/.tool && cd ~/.tool && echo 1 >x.tmp && mv x.tmp x",
     ];
     Disk::with_project_in_home().assert_all(true, &commands);
+}
+
+#[test]
+fn a_denied_prefix_is_not_feared_behind_a_variable_whose_value_is_certain() {
+    let mut disk = Disk::new();
+    disk.rules.settings.deny = vec!["sudo".into(), "rm -rf".into()];
+    let certain = [
+        "\"$HOME/bin/tool\" -V",
+        "$PWD/tool -V",
+        "d=$(mktemp -d); $d/venv/bin/pip -V",
+        "t=$(mktemp); echo x >\"$t\"; rm \"$t\"",
+        "rm \"$TMPDIR/x\"",
+    ];
+    disk.assert_all(true, &certain);
+    let in_doubt = [
+        "$HOME/bin/sudo ls",
+        "HOME='sudo ls '; $HOME/tool",
+        "read HOME; $HOME/tool",
+        "PWD='sudo ls '; $PWD/tool",
+        "false && t=/tmp/a; $t sudo ls",
+        "$OUT/tool",
+        "rm $FLAGS $HOME/a",
+    ];
+    disk.assert_all(false, &in_doubt);
 }

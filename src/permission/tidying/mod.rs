@@ -111,6 +111,19 @@ pub fn with_values(script: &Script, source: &str, rules: &Rules) -> Option<Scrip
     before.eq(after).then_some(filled)
 }
 
+/// The line with the variables whose values are certain filled in, and with them left empty, since
+/// an assignment may be skipped. `None` if it has no such variable.
+pub fn certain_readings(script: &Script, source: &str, rules: &Rules) -> Option<[String; 2]> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return None;
+    }
+    let surroundings = &rules.surroundings;
+    let variables =
+        Variables::of(script, source, surroundings).with_folders(source, &surroundings.home);
+    let filled = variables.fill_in(source);
+    (filled != source).then(|| [filled, variables.leave_empty(source)])
+}
+
 fn deletions_in(script: &Script) -> Vec<usize> {
     let positions = 0..script.invocations.len();
     positions

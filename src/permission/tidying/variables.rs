@@ -2,7 +2,7 @@
 //!
 //! Each value is a path of ordinary characters, so putting it into the line changes no quoting.
 
-use std::{collections::BTreeMap, ffi::OsStr};
+use std::{collections::BTreeMap, ffi::OsStr, path::Path};
 
 use super::InheritedEnvironment;
 use crate::permission::{invocation::Invocation, script::Script, word::is_name_character};
@@ -74,6 +74,28 @@ impl Variables {
         }
         variables.values.extend(assigned);
         variables
+    }
+
+    /// Adds `HOME` and `PWD`, if the line leaves them as they are.
+    pub fn with_folders(mut self, source: &str, home: &Path) -> Self {
+        // Without `temp`, the line may set any variable.
+        if self.temp.is_none() {
+            return self;
+        }
+        let home = home.to_str().filter(|home| is_simple_path(home));
+        for (name, value) in [("HOME", home), ("PWD", Some("."))] {
+            let uses = [format!("${name}"), format!("${{{name}}}")];
+            let read: usize = uses
+                .iter()
+                .map(|spelled| source.matches(spelled).count())
+                .sum();
+            if let Some(value) = value
+                && source.matches(name).count() == read
+            {
+                self.values.insert(name.to_owned(), value.to_owned());
+            }
+        }
+        self
     }
 
     pub fn is_empty(&self) -> bool {
