@@ -124,7 +124,8 @@ fn targets_recipes_and_crates_are_found_through_includes_and_modules() {
         ("more.just", "fmt:\n  true\n"),
         (
             "crates/a/Cargo.toml",
-            "[package]\nname = \"core\"\n[dependencies]\nlog = \"1\"\n",
+            "[package]\nname = \"core\"\n[dependencies]\nlog = \"1\"\n\
+             [target.'cfg(unix)'.dependencies]\nc = { package = \"libc\" }\n",
         ),
         ("Cargo.toml", "[workspace]\n"),
     ]);
@@ -132,7 +133,7 @@ fn targets_recipes_and_crates_are_found_through_includes_and_modules() {
     let fine = [
         "`make -j 4 clean test-unit V=1`, `make sure it works`",
         "`just t`, `just test one`, `just fmt`, `just db::reset`, `just db reset`, `just --list`",
-        "`cargo test -p core`, `cargo doc -p log`, `cargo update -p serde`, `cargo run -- -p 80`",
+        "`cargo test -p core`, `cargo doc -p log -p libc`, `cargo update -p serde`, `cargo run -- -p 80`",
     ];
     assert_only_stale(&project, "missing-script", &stale, &fine);
 }

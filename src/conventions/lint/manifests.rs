@@ -127,10 +127,21 @@ impl RunnerManifest {
             self.names.extend(name.map(str::to_owned));
         }
         // Many libraries commit no lock file.
+        self.add_dependencies(&table);
+        let platforms = table.get("target").and_then(toml::Value::as_table);
+        let platforms = platforms.into_iter().flat_map(toml::Table::values);
+        for platform in platforms.filter_map(toml::Value::as_table) {
+            self.add_dependencies(platform);
+        }
+    }
+
+    fn add_dependencies(&mut self, table: &toml::Table) {
         for kind in ["dependencies", "dev-dependencies", "build-dependencies"] {
             let listed = table.get(kind).and_then(toml::Value::as_table);
-            self.names
-                .extend(listed.into_iter().flat_map(|all| all.keys().cloned()));
+            for (key, entry) in listed.into_iter().flatten() {
+                let renamed = entry.get("package").and_then(toml::Value::as_str);
+                self.names.insert(renamed.unwrap_or(key).to_owned());
+            }
         }
     }
 
