@@ -545,3 +545,30 @@ fn a_rule_in_the_users_own_folder_is_named_as_unused() {
         "outside a project"
     );
 }
+
+#[test]
+fn an_import_in_a_rule_may_start_where_its_globs_do() {
+    for text in ["@docs/sql.md", "Follow @docs/sql.md always."] {
+        let project = Project::new();
+        project.write("docs/sql.md", "NEVER-DROP");
+        let rule = format!("---\nglobs: *.sql\n---\n{text}");
+        project.write(".cursor/rules/db/sql.mdc", rule);
+        let run = write_twice(&project, "1.sql", &[]);
+        assert_eq!(sent(&run, "NEVER-DROP"), [0, 1, 1], "{text}");
+    }
+}
+
+#[test]
+fn the_flags_that_a_cut_rule_advises_keep_it_whole_beside_a_long_chain() {
+    let project = Project::new();
+    project.write("AGENTS.md", long_text(830, "END-OF-CHAIN"));
+    project.write(".claude/rules/r.md", long_text(520, "END-OF-RULE"));
+    let warnings = project.zero(&["prompt"]).ok().stderr;
+    let warning = warnings.lines().find(|line| line.contains("r.md")).unwrap();
+    let flags: Vec<&str> = warning.split_once("pass ").unwrap().1.split(' ').collect();
+
+    let run = project.run([], &flags).ok();
+
+    assert_eq!(sent(&run, "END-OF-RULE"), [1]);
+    assert_eq!(sent(&run, "END-OF-CHAIN"), [1]);
+}

@@ -10,6 +10,7 @@ use std::{
 use super::{
     markdown::{self, ImportLine},
     places::Owner,
+    rules,
     source::{Fitted, Import, SourceFile},
     watch::Watch,
 };
@@ -232,7 +233,12 @@ impl<'a> Loader<'a> {
     fn target_of(&self, importer: &SourceFile, line: &ImportLine<'_>) -> PathBuf {
         let folder = importer.real.parent().unwrap_or(&importer.real);
         let written = line.path.replace("\\ ", " ");
-        host::absolute_path(folder, &self.workspace.home, Path::new(&written))
+        let from = |folder| host::absolute_path(folder, &self.workspace.home, Path::new(&written));
+        let beside = from(folder);
+        match rules::folder_ruled_by(&importer.real) {
+            Some(ruled) if !beside.exists() => from(ruled),
+            _ => beside,
+        }
     }
 
     fn import(

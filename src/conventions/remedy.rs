@@ -12,30 +12,31 @@ pub struct Limits {
 /// `sharing` has the wants of all files that share the total, this one's too. It is empty for a
 /// file that only its own budget binds.
 pub fn for_cut(wanted: usize, sharing: &[usize], limits: Limits) -> String {
-    let all = wanted.max(sharing.iter().sum());
-    // A file off the chain gets only what the chain leaves.
-    let extent = if all > limits.total || sharing.is_empty() {
-        ", as far as the total budget goes"
-    } else {
-        ""
-    };
-    let flags = flags(wanted, sharing, limits);
-    format!(
-        "the rest is sent before the first write{extent}; to keep it whole, shorten it or pass {flags}"
-    )
-}
-
-/// The flags, with their values, of the budgets that bind.
-fn flags(wanted: usize, sharing: &[usize], limits: Limits) -> String {
     let file = wanted.max(limits.file);
     // A larger budget of a file lets the others grow too.
-    let total: usize = sharing.iter().map(|&other| other.min(file)).sum();
+    let total = sharing.iter().map(|&other| other.min(file)).sum();
+    advise(Limits { file, total }, limits)
+}
+
+/// Like `for_cut`, for a rule. One that shares the total is sure of its room only if nothing is cut.
+pub fn for_cut_rule(wanted: usize, sharing: &[usize], limits: Limits) -> String {
+    let file = sharing.iter().copied().fold(wanted, usize::max);
+    let total = sharing.iter().sum();
+    advise(Limits { file, total }, limits)
+}
+
+/// Names the flags, with their values, of the budgets that bind.
+fn advise(needed: Limits, limits: Limits) -> String {
     let mut flags = Vec::new();
-    if file > limits.file {
-        flags.push(format!("--instruction-file-bytes {file}"));
+    if needed.file > limits.file {
+        flags.push(format!("--instruction-file-bytes {}", needed.file));
     }
-    if total > limits.total {
-        flags.push(format!("--instruction-total-bytes {total}"));
+    if needed.total > limits.total {
+        flags.push(format!("--instruction-total-bytes {}", needed.total));
     }
-    flags.join(" ")
+    format!(
+        "the rest is sent before the first write, as far as the total budget goes; to keep it \
+         whole, shorten it or pass {}",
+        flags.join(" ")
+    )
 }

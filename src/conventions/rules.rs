@@ -1,6 +1,9 @@
 //! Rule files: instructions whose front matter says when they apply.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use ignore::WalkBuilder;
 
@@ -293,4 +296,19 @@ fn read_switch(entry: &HeaderField) -> Result<Option<bool>, (usize, String)> {
             format!("`{}` is neither true nor false", entry.key),
         )),
     }
+}
+
+/// `web` for `web/.cursor/rules/style.mdc`, where its author means paths to start. `None` for a
+/// file that is no rule.
+pub fn folder_ruled_by(file: &Path) -> Option<&Path> {
+    let is_of_rules =
+        |folder: &&Path| folder.ends_with("rules") || folder.ends_with("instructions");
+    let mut tools = file
+        .ancestors()
+        .filter(is_of_rules)
+        .filter_map(Path::parent);
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    tools
+        .find(|tool| tool.file_name().is_some_and(is_hidden))?
+        .parent()
 }

@@ -8,7 +8,7 @@ use std::{
 
 use super::file_set::{FileSet, is_reached_directly, is_real_folder};
 use crate::{
-    conventions::{import_lines, inline_imports},
+    conventions::{import_lines, inline_imports, rules::folder_ruled_by},
     files::{self, FileState},
     other_agents::convention_paths::may_hold_conventions,
     settings::trust,
@@ -98,7 +98,9 @@ fn referred_to(root: &Path, path: &Path, state: Option<&FileState>) -> Vec<PathB
             let mut imports = import_lines(&file.text);
             imports.extend(inline_imports(&file.text));
             for import in imports {
-                targets.push(folder.join(import.path.replace("\\ ", " ")));
+                let written = import.path.replace("\\ ", " ");
+                targets.push(folder.join(&written));
+                targets.extend(folder_ruled_by(path).map(|ruled| root.join(ruled).join(&written)));
             }
             targets.retain(|target| is_prose(target));
         }

@@ -166,7 +166,7 @@ impl<'a> Sorter<'a> {
             RuleScope::Always => &self.sharing[..],
             _ => &[],
         };
-        let remedy = remedy::for_cut(source.wanted_bytes(), sharing, self.budgets.limits());
+        let remedy = remedy::for_cut_rule(source.wanted_bytes(), sharing, self.budgets.limits());
         source.fit(self.budgets.file, &remedy, &mut self.sorted.warnings)
     }
 
