@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use globset::Glob;
+use globset::{Glob, GlobSet};
 
 use super::{
     invocation::{Invocation, is_glob},
@@ -20,13 +20,16 @@ use super::{
     tidying,
     word::Word,
 };
-use crate::workspace::resolve_or_keep;
+use crate::{text, workspace::resolve_or_keep};
 
 const TARGET_FOLDER: &[&str] = &["-t", "--target-directory"];
 /// Each costs looks at the disk, so one command line gets only this many moves and `cd`s.
 const MAX_STEPS: usize = 256;
 const MAX_SOURCES: usize = 16;
 const MAX_ENTRIES: usize = 1000;
+const MAX_GLOB_BYTES: usize = 256;
+/// A longer path is taken as it is written, since each of its names would cost a look.
+const MAX_PATH_BYTES: usize = 512;
 
 /// The first `mv` of `script`, parsed from `source`, that would leave work in scratch space.
 pub fn find_in<'a>(script: &'a Script, source: &str, rules: &Rules) -> Option<&'a Invocation> {
@@ -85,6 +88,13 @@ impl LikelyShell<'_> {
         let Some(target) = named.or_else(|| sources.pop().cloned()) else {
             return false;
         };
+        let folders = [&self.folder, &self.rules.cwd];
+        if !folders
+            .iter()
+            .any(|folder| self.is_loose_in_home(&self.place_from(folder, &target)))
+        {
+            return false;
+        }
         let mut sources = sources.into_iter().take(MAX_SOURCES);
         sources.any(|source| {
             let folder = self.folder_of(source);
@@ -120,7 +130,11 @@ impl LikelyShell<'_> {
     }
 
     fn place_from(&self, folder: &Path, word: &Word) -> PathBuf {
-        resolve_or_keep(folder.join(word.likely_path(&self.rules.surroundings.home)))
+        let path = folder.join(word.likely_path(&self.rules.surroundings.home));
+        if path.as_os_str().len() > MAX_PATH_BYTES {
+            return path;
+        }
+        resolve_or_keep(path)
     }
 }
 
@@ -130,10 +144,13 @@ fn has_match(path: &Path) -> bool {
     if !is_glob(&name) {
         return may_exist(path);
     }
-    let (Ok(glob), Some(Ok(entries))) = (Glob::new(&name), path.parent().map(fs::read_dir)) else {
+    let glob = Glob::new(text::head(&name, MAX_GLOB_BYTES));
+    let Ok(glob) = glob.and_then(|glob| GlobSet::new([glob])) else {
         return false;
     };
-    let glob = glob.compile_matcher();
+    let Some(Ok(entries)) = path.parent().map(fs::read_dir) else {
+        return false;
+    };
     let mut entries = entries.flatten().take(MAX_ENTRIES);
     entries.any(|entry| glob.is_match(entry.file_name()))
 }

@@ -312,3 +312,10 @@ fn a_denied_prefix_is_not_feared_behind_a_variable_whose_value_is_certain() {
     ];
     disk.assert_all(false, &in_doubt);
 }
+
+#[test]
+fn a_move_of_any_glob_gets_a_verdict() {
+    let nested = format!("{}a{}", "{a,".repeat(2000), "}".repeat(2000));
+    let commands = [nested, "*a".repeat(100_000)].map(|glob| format!("(cd src); mv {glob} src"));
+    Disk::with_project_in_home().assert_all(true, &[&commands[0], &commands[1]]);
+}
