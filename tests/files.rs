@@ -263,7 +263,8 @@ fn thirty_two_runs_at_once_lose_no_edit_and_no_session() {
         children.push(project.start(&model, &[]).spawn().unwrap());
     }
     for child in children {
-        Run::of(child.wait_with_output().unwrap(), Vec::new()).ok();
+        let run = Run::of(child.wait_with_output().unwrap(), Vec::new()).ok();
+        assert_lacks!(run.stderr, "Could not write");
     }
     assert_eq!(project.read("f"), "done\n".repeat(32));
     let sessions = project.zero(&["sessions", "list", "--json"]).json();

@@ -34,6 +34,9 @@ pub fn settle(surroundings: &Surroundings) {
             continue;
         }
         match format::open(&run.log()) {
+            // It has ended by itself since the listing. Clearing up after it would remove the files
+            // that another run is staging.
+            Ok(_) if !run.marker_path(Marker::Open).exists() => {}
             Ok((journal, changes)) => {
                 settle_run(RunWriter::resume(run, journal, changes), surroundings);
             }
