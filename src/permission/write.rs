@@ -56,7 +56,7 @@ fn confirm_a_protected_or_outside_path(
             let concern = Concern::because(reason).allowed_by("--mode full");
             return Some(PermissionVerdict::Confirm(concern));
         }
-        let is_writable = is_in_workspace(rules, path) || rules.temp.holds(path);
+        let is_writable = rules.is_in_project(path) || rules.temp.holds(path);
         if !is_writable && !rules.has_allow_rule_for(Deed::Edit(path)) {
             return Some(PermissionVerdict::Confirm(outside_concern(rules, path)));
         }
@@ -78,12 +78,6 @@ fn confirm_in_ask_mode(rules: &Rules, _paths: &[&Path]) -> Option<PermissionVerd
         .allowed_by("--mode auto")
         .offering(Grant::Writes);
     Some(PermissionVerdict::Confirm(concern))
-}
-
-/// The folders given with `--add-dir` count as part of the workspace.
-fn is_in_workspace(rules: &Rules, path: &Path) -> bool {
-    let mut added = rules.settings.add_dirs.iter();
-    path.starts_with(&rules.root) || added.any(|folder| path.starts_with(folder))
 }
 
 fn outside_concern(rules: &Rules, path: &Path) -> Concern {
