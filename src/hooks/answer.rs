@@ -63,7 +63,10 @@ pub fn find(stdout: &str, point: HookPoint) -> Printed {
     // The start of a session has nothing else to refuse.
     if point != HookPoint::SessionStart {
         for decisions in [REFUSALS, QUESTIONS] {
-            if let Some(json) = candidates.iter().find(|json| is_one_of(json, &decisions)) {
+            if let Some(json) = candidates
+                .iter()
+                .find(|json| reason_for(json, &decisions).is_some())
+            {
                 return Printed::valid(json.clone());
             }
             let mut ends = [last_line, last_object, first_line, stdout].into_iter();
@@ -91,6 +94,26 @@ pub fn field<'a>(json: &'a Value, name: &str) -> Option<&'a Value> {
     places.into_iter().find(|value| !value.is_null())
 }
 
+/// Empty if the field is missing or is no text.
+pub fn text<'a>(json: &'a Value, name: &str) -> &'a str {
+    let nested = json["hookSpecificOutput"][name].as_str();
+    nested.or(json[name].as_str()).unwrap_or_default()
+}
+
+pub fn decision(json: &Value, name: &str) -> String {
+    text(json, name).trim().to_ascii_lowercase()
+}
+
+/// The reason as it was written, if the hook has made one of `decisions`.
+pub fn reason_for<'a>(json: &'a Value, decisions: &[&str]) -> Option<&'a str> {
+    for (name, reason) in DECISION_FIELDS {
+        if decisions.contains(&decision(json, name).as_str()) {
+            return Some(text(json, reason));
+        }
+    }
+    None
+}
+
 pub fn stops_the_run(json: &Value) -> bool {
     field(json, "continue").is_some_and(|goes_on| goes_on == false || goes_on == "false")
 }
@@ -98,14 +121,6 @@ pub fn stops_the_run(json: &Value) -> bool {
 fn decides(json: &Value) -> bool {
     let mut names = DECIDING_FIELDS.iter();
     names.any(|name| field(json, name).is_some())
-}
-
-fn is_one_of(json: &Value, decisions: &[&str]) -> bool {
-    DECISION_FIELDS.iter().any(|(name, _)| {
-        let word = field(json, name).and_then(Value::as_str);
-        let word = word.unwrap_or_default().trim().to_ascii_lowercase();
-        decisions.contains(&word.as_str())
-    })
 }
 
 fn leading_json(text: &str) -> Option<Value> {

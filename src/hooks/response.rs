@@ -152,7 +152,7 @@ impl HookOutput {
                     "`{name}` is ignored: it must be a word, such as deny or ask"
                 ));
             }
-            let decision = self.decision(name);
+            let decision = answer::decision(&self.json, name);
             let decision = decision.as_str();
             if APPROVALS.contains(&decision) {
                 // Claude Code's hooks say so beside every rewrite.
@@ -196,12 +196,7 @@ impl HookOutput {
 
     /// The reason, if the hook has made one of `decisions`.
     fn reason_for(&self, decisions: &[&str]) -> Option<String> {
-        for (decision, reason) in DECISION_FIELDS {
-            if decisions.contains(&self.decision(decision).as_str()) {
-                return Some(reason_from(self.text(reason)));
-            }
-        }
-        None
+        answer::reason_for(&self.json, decisions).map(reason_from)
     }
 
     fn context(&self, point: HookPoint) -> Option<&str> {
@@ -211,13 +206,8 @@ impl HookOutput {
         answer::has_plain_notes(point).then_some(&self.output.stdout)
     }
 
-    fn decision(&self, name: &str) -> String {
-        self.text(name).trim().to_ascii_lowercase()
-    }
-
     fn text(&self, name: &str) -> &str {
-        let nested = self.json["hookSpecificOutput"][name].as_str();
-        nested.or(self.json[name].as_str()).unwrap_or_default()
+        answer::text(&self.json, name)
     }
 }
 
