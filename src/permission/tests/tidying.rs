@@ -319,3 +319,12 @@ fn a_move_of_any_glob_gets_a_verdict() {
     let commands = [nested, "*a".repeat(100_000)].map(|glob| format!("(cd src); mv {glob} src"));
     Disk::with_project_in_home().assert_all(true, &[&commands[0], &commands[1]]);
 }
+
+#[test]
+fn a_denied_path_is_seen_behind_the_working_folder() {
+    let mut disk = Disk::new();
+    let file = disk.rules.root.join("src/a.py");
+    disk.rules.settings.deny = vec![format!("rm {}", file.display())];
+    disk.assert_all(false, &["rm $PWD/src/a.py", "cd src; rm $PWD/a.py"]);
+    disk.assert_all(true, &["rm $PWD/src/b.py"]);
+}

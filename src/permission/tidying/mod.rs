@@ -117,9 +117,8 @@ pub fn certain_readings(script: &Script, source: &str, rules: &Rules) -> Option<
     if source.len() > MAX_SOURCE_BYTES {
         return None;
     }
-    let surroundings = &rules.surroundings;
-    let variables =
-        Variables::of(script, source, surroundings).with_folders(source, &surroundings.home);
+    let variables = Variables::of(script, source, &rules.surroundings);
+    let variables = variables.with_folders(script, source, rules);
     let filled = variables.fill_in(source);
     (filled != source).then(|| [filled, variables.leave_empty(source)])
 }

@@ -2,10 +2,12 @@
 //!
 //! Each value is a path of ordinary characters, so putting it into the line changes no quoting.
 
-use std::{collections::BTreeMap, ffi::OsStr, path::Path};
+use std::{collections::BTreeMap, ffi::OsStr};
 
 use super::InheritedEnvironment;
-use crate::permission::{invocation::Invocation, script::Script, word::is_name_character};
+use crate::permission::{
+    invocation::Invocation, rules::Rules, script::Script, word::is_name_character,
+};
 
 /// Builtins that can set a variable in a way that the reader does not list.
 const SETTERS: [&str; 13] = [
@@ -77,19 +79,24 @@ impl Variables {
     }
 
     /// Adds `HOME` and `PWD`, if the line leaves them as they are.
-    pub fn with_folders(mut self, source: &str, home: &Path) -> Self {
+    pub fn with_folders(mut self, script: &Script, source: &str, rules: &Rules) -> Self {
         // Without `temp`, the line may set any variable.
         if self.temp.is_none() {
             return self;
         }
-        let home = home.to_str().filter(|home| is_simple_path(home));
-        for (name, value) in [("HOME", home), ("PWD", Some("."))] {
+        let mut folders = vec![("HOME", &rules.surroundings.home)];
+        let mut programs = script.commands().map(|command| command.program.as_str());
+        if !programs.any(|program| matches!(program, "cd" | "pushd" | "popd")) {
+            folders.push(("PWD", &rules.cwd));
+        }
+        for (name, folder) in folders {
             let uses = [format!("${name}"), format!("${{{name}}}")];
             let read: usize = uses
                 .iter()
                 .map(|spelled| source.matches(spelled).count())
                 .sum();
-            if let Some(value) = value
+            if let Some(value) = folder.to_str()
+                && is_simple_path(value)
                 && source.matches(name).count() == read
             {
                 self.values.insert(name.to_owned(), value.to_owned());
